@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.25)
+project(hashmesh VERSION 0.1.0 LANGUAGES C CXX)
+
+option(HASHMESH_CUDA "Build the CUDA back end when nvcc is found" ON)
+option(HASHMESH_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(HASHMESH_BENCH "Build hashmesh-bench" ${PROJECT_IS_TOP_LEVEL})
+set(HASHMESH_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as thread or address,undefined")
+
+include(cmake/toolchain.cmake)
+include(cmake/dependencies.cmake)
+
+add_subdirectory(proto)
+add_subdirectory(device)
+add_subdirectory(server)
+add_subdirectory(client)
+if(HASHMESH_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(HASHMESH_BENCH)
+  add_subdirectory(bench)
+endif()

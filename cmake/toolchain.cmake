@@ -1,0 +1,33 @@
+# Language levels, warnings, sanitizers, and whether there is a CUDA compiler.
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
+
+if(HASHMESH_SANITIZE)
+  add_compile_options(-fsanitize=${HASHMESH_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${HASHMESH_SANITIZE})
+  set(HASHMESH_CUDA OFF)
+endif()
+
+if(HASHMESH_CUDA)
+  include(CheckLanguage)
+  check_language(CUDA)
+  if(CMAKE_CUDA_COMPILER)
+    # Machine code for Ampere, Ada and Hopper, and PTX for whatever is newer.
+    set(CMAKE_CUDA_ARCHITECTURES "80-real;90" CACHE STRING "The GPUs to compile for")
+    set(CMAKE_CUDA_STANDARD 20)
+    enable_language(CUDA)
+    find_package(CUDAToolkit REQUIRED)
+  else()
+    message(NOTICE "hashmesh: nvcc was not found, so only the CPU back end is built. For the GPU one, install "
+                   "the CUDA Toolkit (12 or later), put nvcc on PATH, and configure a fresh build folder.")
+    set(HASHMESH_CUDA OFF)
+  endif()
+endif()
