@@ -30,7 +30,7 @@ struct Results {
   // the position of the message behind `digests[0]`.
   uint64_t first_index = 0;
   std::span<const Digest> digests;
-  // From when their batch entered the window of batches in flight, until now.
+  // How long ago their request was sent.
   std::chrono::nanoseconds round_trip{};
 };
 

@@ -1,0 +1,58 @@
+#include "buffer_pool.h"
+
+#include <bit>
+#include <map>
+#include <mutex>
+
+#include "status_macros.h"
+
+namespace hashmesh {
+
+struct BufferPool::Shelf {
+  // The smallest that fits, or else one that is too small, or else an empty one.
+  Buffer Take(size_t size_bytes) {
+    const std::scoped_lock lock(mutex);
+    if (by_size.empty()) return {};
+    const auto fit = by_size.lower_bound(size_bytes);
+    return std::move(by_size.extract(fit == by_size.end() ? by_size.begin() : fit).mapped());
+  }
+
+  void Put(const Buffer& buffer) {
+    const std::scoped_lock lock(mutex);
+    by_size.emplace(buffer.size(), buffer);
+  }
+
+  std::mutex mutex;
+  std::multimap<size_t, Buffer> by_size;
+};
+
+struct BufferPool::Loan {
+  ~Loan() {
+    if (const std::shared_ptr<Shelf> home = shelf.lock()) home->Put(whole);
+  }
+
+  std::weak_ptr<Shelf> shelf;
+  Buffer whole;
+  Buffer::Memory lent;
+};
+
+BufferPool::BufferPool(std::shared_ptr<const Daemon> daemon)
+    : daemon_(std::move(daemon)), shelf_(std::make_shared<Shelf>()) {}
+
+absl::StatusOr<Buffer> BufferPool::Borrow(size_t size_bytes) {
+  if (size_bytes == 0) return Buffer();
+  Buffer whole = shelf_->Take(size_bytes);
+  if (whole.size() < size_bytes) {
+    whole = {};
+    // Rounded up, so that sizes which creep upwards do not make a region each.
+    const size_t rounded_bytes = size_bytes > SIZE_MAX / 2 ? size_bytes : std::bit_ceil(size_bytes);
+    HASHMESH_ASSIGN_OR_RETURN(whole, daemon_->Allocate(rounded_bytes));
+  }
+  auto loan = std::make_shared<Loan>();
+  loan->shelf = shelf_;
+  loan->lent = {.data = whole.data(), .size_bytes = size_bytes, .region_id = whole.region_id()};
+  loan->whole = std::move(whole);
+  return Buffer({loan, &loan->lent});
+}
+
+}  // namespace hashmesh

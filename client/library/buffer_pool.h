@@ -1,0 +1,27 @@
+// Reuses buffers, since making a region costs more than hashing it. A pool never holds more buffers than were
+// out at one time, and none is over twice the largest size asked for. Any thread may call it; loans may
+// outlive it.
+#pragma once
+
+#include <memory>
+
+#include "daemon.h"
+
+namespace hashmesh {
+
+class BufferPool {
+ public:
+  explicit BufferPool(std::shared_ptr<const Daemon> daemon);
+
+  // The memory comes back when the last copy of the result is dropped.
+  absl::StatusOr<Buffer> Borrow(size_t size_bytes);
+
+ private:
+  struct Shelf;
+  struct Loan;
+
+  std::shared_ptr<const Daemon> daemon_;
+  std::shared_ptr<Shelf> shelf_;
+};
+
+}  // namespace hashmesh

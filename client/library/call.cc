@@ -1,0 +1,121 @@
+#include "call.h"
+
+#include <grpcpp/support/proto_buffer_reader.h>
+
+#include <cstdlib>
+
+#include "daemon.h"
+
+namespace hashmesh {
+
+Call::Call(const std::shared_ptr<grpc::Channel>& channel, grpc::CompletionQueue& queue)
+    : stub_(channel), queue_(queue) {
+  // The headers leave with the first request, and starting the call has no event to wait for.
+  context_.set_initial_metadata_corked(true);
+}
+
+Call::~Call() {
+  if (!started()) return;
+  Cancel();
+  while (reading_ != Reading::kEnded || Writing()) {
+    if (reading_ == Reading::kHoldsResponse) StartRead();
+    HandleOneEvent();
+  }
+}
+
+void Call::Write(grpc::ByteBuffer request) {
+  const bool first = !started();
+  if (first) {
+    rpc_ = stub_.PrepareCall(&context_, "/hashmesh.v1.HashService/HashStream", &queue_);
+    rpc_->StartCall(nullptr);
+  }
+  {
+    const std::scoped_lock lock(mutex_);
+    unwritten_.emplace_back().Swap(&request);
+  }
+  StartNextWrite();
+  if (first) rpc_->Read(&response_, &read_);
+}
+
+absl::StatusOr<bool> Call::Read(v1::HashResponse& response) {
+  while (reading_ == Reading::kWaiting) HandleOneEvent();
+  if (reading_ == Reading::kEnded) {
+    if (status_.ok()) return false;
+    return FromGrpc(status_);
+  }
+  const bool parsed = [&] {
+    grpc::ProtoBufferReader reader(&response_);
+    return response.ParseFromZeroCopyStream(&reader);
+  }();
+  StartRead();
+  if (!parsed) return absl::DataLossError("the daemon sent a malformed response");
+  return true;
+}
+
+void Call::CloseWrites() {
+  while (Writing()) HandleOneEvent();
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!writable_) return;
+    writable_ = false;
+    writing_ = true;
+  }
+  rpc_->WritesDone(&written_);
+}
+
+void Call::HandleOneEvent() {
+  void* tag = nullptr;
+  bool ok = false;
+  if (!queue_.Next(&tag, &ok)) std::abort();  // The queue is shut down only after its calls are gone.
+  const auto* event = static_cast<Event*>(tag);
+  (event->call->*event->handle)(ok);
+}
+
+void Call::StartNextWrite() {
+  grpc::ByteBuffer request;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (writing_ || !writable_ || unwritten_.empty()) return;
+    writing_ = true;
+    request.Swap(&unwritten_.front());
+    unwritten_.pop_front();
+  }
+  // Outside the lock, since gRPC may copy the whole request into the socket before it returns.
+  rpc_->Write(request, &written_);
+}
+
+void Call::StartRead() {
+  reading_ = Reading::kWaiting;
+  response_.Clear();
+  rpc_->Read(&response_, &read_);
+}
+
+bool Call::Writing() {
+  const std::scoped_lock lock(mutex_);
+  return writing_;
+}
+
+void Call::OnWritten(bool ok) {
+  {
+    const std::scoped_lock lock(mutex_);
+    writing_ = false;
+    if (!ok) writable_ = false;
+  }
+  StartNextWrite();
+}
+
+void Call::OnRead(bool ok) {
+  if (ok) {
+    reading_ = Reading::kHoldsResponse;
+    return;
+  }
+  {
+    const std::scoped_lock lock(mutex_);
+    writable_ = false;
+  }
+  rpc_->Finish(&status_, &finished_);
+}
+
+void Call::OnFinished(bool /*ok*/) { reading_ = Reading::kEnded; }
+
+}  // namespace hashmesh

@@ -1,0 +1,77 @@
+// One HashStream call, on gRPC's completion queue API, so that the thread that waits for an answer is the
+// thread that reads the socket.
+//
+// It has a writer and a reader, each one thread at a time. The reader's waits also move along every other
+// call on the same queue, so those must all have that one reader. The call starts with its first write.
+#pragma once
+
+#include <grpcpp/channel.h>
+#include <grpcpp/client_context.h>
+#include <grpcpp/completion_queue.h>
+#include <grpcpp/generic/generic_stub.h>
+
+#include <deque>
+#include <memory>
+#include <mutex>
+
+#include "absl/status/statusor.h"
+#include "hashmesh/v1/hashmesh.pb.h"
+
+namespace hashmesh {
+
+class Call {
+ public:
+  // `queue` outlives the call.
+  Call(const std::shared_ptr<grpc::Channel>& channel, grpc::CompletionQueue& queue);
+  // Cancels, and waits for gRPC to let go. There is no other reader or writer by then.
+  ~Call();
+
+  // The writer's. It never waits, so its caller bounds what is queued. A failure shows in Read.
+  void Write(grpc::ByteBuffer request);
+  bool started() const { return rpc_ != nullptr; }
+
+  // The reader's, once the call has started. False means that the call has ended with OK.
+  absl::StatusOr<bool> Read(v1::HashResponse& response);
+
+  // Ends the input. For a thread that is both reader and writer, once every request is answered.
+  void CloseWrites();
+
+  // Any thread's.
+  void Cancel() { context_.TryCancel(); }
+
+ private:
+  // Its address is the tag of one kind of operation.
+  struct Event {
+    Call* call;
+    void (Call::*handle)(bool ok);
+  };
+
+  void HandleOneEvent();
+  void StartNextWrite();
+  void StartRead();
+  bool Writing();
+  void OnWritten(bool ok);
+  void OnRead(bool ok);
+  void OnFinished(bool ok);
+
+  grpc::GenericStub stub_;
+  grpc::CompletionQueue& queue_;
+  grpc::ClientContext context_;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> rpc_;
+  Event written_{this, &Call::OnWritten};
+  Event read_{this, &Call::OnRead};
+  Event finished_{this, &Call::OnFinished};
+
+  // The reader's.
+  enum class Reading : uint8_t { kWaiting, kHoldsResponse, kEnded };
+  Reading reading_ = Reading::kWaiting;
+  grpc::ByteBuffer response_;
+  grpc::Status status_;
+
+  std::mutex mutex_;  // Guards the rest.
+  std::deque<grpc::ByteBuffer> unwritten_;
+  bool writing_ = false;
+  bool writable_ = true;
+};
+
+}  // namespace hashmesh

@@ -1,0 +1,31 @@
+// Checks a batch of any size, and cuts it into batches that each fit one request. A cut falls inside a
+// message only if that message alone is too large. Nothing here copies a byte or keeps any state.
+#pragma once
+
+#include <cstddef>
+
+#include "absl/functional/function_ref.h"
+#include "hashmesh/stream.h"
+
+namespace hashmesh {
+
+// Both are above 0.
+struct BatchLimits {
+  size_t bytes;
+  size_t messages;
+};
+
+// These two count a last message that continues, and leave it out.
+inline size_t MessageCount(const Batch& batch) {
+  return batch.message_size == 0 ? batch.sizes.size() : batch.data.size() / batch.message_size;
+}
+inline size_t FinishedCount(const Batch& batch) {
+  return MessageCount(batch) - (batch.last_message_continues ? 1 : 0);
+}
+
+absl::Status CheckBatch(const Buffer& buffer, const Batch& batch);
+
+// Gives `take` the pieces of a checked batch in order, until it fails. None of them is without a message.
+absl::Status CutBatch(Batch batch, BatchLimits limits, absl::FunctionRef<absl::Status(const Batch&)> take);
+
+}  // namespace hashmesh

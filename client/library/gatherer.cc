@@ -1,0 +1,140 @@
+#include "gatherer.h"
+
+#include <algorithm>
+
+#include "status_macros.h"
+
+namespace hashmesh {
+namespace {
+
+// Buffers grow from the first size to the largest, so that a small job makes no region.
+constexpr size_t kFirstBufferBytes = size_t{64} << 10;
+constexpr size_t kLargestBufferBytes = size_t{2} << 20;
+constexpr size_t kGrowth = 4;
+
+constexpr std::chrono::microseconds kShortestTick{50};
+constexpr std::chrono::hours kLongestTick{24};
+// See RunTimer.
+constexpr std::chrono::seconds kIdleTick{1};
+
+}  // namespace
+
+Gatherer::Gatherer(Window& window, BufferPool& pool, const StreamOptions& options)
+    : window_(window),
+      pool_(pool),
+      largest_buffer_bytes_(options.batch_bytes == 0
+                                ? kLargestBufferBytes
+                                : std::min<size_t>(options.batch_bytes, size_t{1} << 30)),
+      tick_(std::clamp<std::chrono::microseconds>(options.max_wait / 2, kShortestTick, kLongestTick)) {}
+
+Gatherer::~Gatherer() {
+  if (!timer_.joinable()) return;
+  {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = true;
+  }
+  wake_timer_.notify_one();
+  timer_.join();
+}
+
+absl::Status Gatherer::AddPart(std::string_view part) {
+  if (!window_.open()) return window_.status();
+  // A message is cut only when it has a whole buffer to itself, so its parts are all of the buffers' sizes.
+  const bool follows_others = end_ - open_bytes_ != buffer_.data();
+  if (count_ == sizes_.size() || (part.size() > room_bytes_ && follows_others)) {
+    HASHMESH_RETURN_IF_ERROR(NextBuffer());
+  }
+  while (part.size() > room_bytes_) {
+    const size_t fitting_bytes = room_bytes_;
+    Append(part.substr(0, fitting_bytes));
+    part.remove_prefix(fitting_bytes);
+    HASHMESH_RETURN_IF_ERROR(NextBuffer());
+  }
+  Append(part);
+  return absl::OkStatus();
+}
+
+absl::Status Gatherer::Drain() {
+  const std::scoped_lock lock(mutex_);
+  HASHMESH_RETURN_IF_ERROR(SendPublished());
+  return SendOpenPart();
+}
+
+absl::Status Gatherer::NextBuffer() {
+  const std::scoped_lock lock(mutex_);
+  HASHMESH_RETURN_IF_ERROR(SendPublished());
+  if (open_bytes_ == buffer_.size()) HASHMESH_RETURN_IF_ERROR(SendOpenPart());
+
+  const size_t size_bytes =
+      std::min(std::max(kFirstBufferBytes, buffer_.size() * kGrowth), largest_buffer_bytes_);
+  absl::StatusOr<Buffer> next = pool_.Borrow(size_bytes);
+  if (!next.ok()) return window_.Close(next.status());
+  const std::string_view open(end_ - open_bytes_, open_bytes_);
+  end_ = next->data();
+  room_bytes_ = size_bytes;
+  open_bytes_ = count_ = unsent_index_ = unsent_offset_ = 0;
+  Append(open);
+  buffer_ = *std::move(next);
+  sizes_.resize(std::max<size_t>(size_bytes / sizeof(Digest), 1));
+  return absl::OkStatus();
+}
+
+absl::Status Gatherer::SendPublished() {
+  const size_t count = published_.load(std::memory_order_acquire) - sent_;
+  if (count == 0) return absl::OkStatus();
+  const std::span<const uint32_t> sizes = std::span(sizes_).subspan(unsent_index_, count);
+  size_t size_bytes = 0;
+  uint32_t differing_bits = 0;
+  for (const uint32_t size : sizes) {
+    size_bytes += size;
+    differing_bits |= size ^ sizes.front();
+  }
+  Batch batch{.data = buffer_.view().substr(unsent_offset_, size_bytes)};
+  if (differing_bits == 0 && size_bytes != 0) {
+    batch.message_size = sizes.front();
+  } else {
+    batch.sizes = sizes;
+  }
+  sent_ += count;
+  unsent_index_ += count;
+  unsent_offset_ += size_bytes;
+  return window_.Send(buffer_, batch);
+}
+
+absl::Status Gatherer::SendOpenPart() {
+  if (open_bytes_ == 0) return absl::OkStatus();
+  const std::string_view part = buffer_.view().substr(unsent_offset_, std::exchange(open_bytes_, 0));
+  unsent_offset_ += part.size();
+  return window_.Send(buffer_, {.data = part, .message_size = part.size(), .last_message_continues = true});
+}
+
+absl::Status Gatherer::ArmTimer() {
+  if (!window_.open()) return window_.status();
+  if (!timer_.joinable()) timer_ = std::thread(&Gatherer::RunTimer, this);
+  {
+    const std::scoped_lock lock(mutex_);
+    timer_armed_.store(true, std::memory_order_relaxed);
+  }
+  wake_timer_.notify_one();
+  return absl::OkStatus();
+}
+
+// A message is sent at the second tick that sees it, so a busy adder fills its batches first. A quiet tick
+// disarms the timer. The adder pays for no fence, so it may publish and still read the timer as armed; the
+// tick after finds that message, and the idle tick stands behind it so that no timing is assumed.
+void Gatherer::RunTimer() {
+  std::unique_lock lock(mutex_);
+  for (uint64_t seen = 0; !stopping_;) {
+    if (sent_ < seen && !SendPublished().ok()) return;
+    const uint64_t published = published_.load(std::memory_order_relaxed);
+    const bool quiet = std::exchange(seen, published) == published;
+    if (quiet && !timer_armed_.exchange(false, std::memory_order_relaxed)) {
+      wake_timer_.wait_for(lock, kIdleTick,
+                           [&] { return stopping_ || timer_armed_.load(std::memory_order_relaxed); });
+    } else {
+      wake_timer_.wait_for(lock, tick_, [&] { return stopping_; });
+    }
+  }
+}
+
+}  // namespace hashmesh

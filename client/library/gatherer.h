@@ -1,0 +1,90 @@
+// Gathers single messages into batches, which it sends when they are full or have waited long enough.
+//
+// One thread at a time, the adder, calls it. Adding a message takes no lock and reads no clock: the adder
+// appends to a buffer and publishes a count. A timer thread sends what has been published as a span of that
+// same buffer, so it never takes anything from under the adder. A failure closes the window.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstring>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "buffer_pool.h"
+#include "window.h"
+
+namespace hashmesh {
+
+class Gatherer {
+ public:
+  // `window` and `pool` outlive the gatherer.
+  Gatherer(Window& window, BufferPool& pool, const StreamOptions& options);
+  // Close the window first, since the timer may be waiting in it.
+  ~Gatherer();
+
+  absl::Status Add(std::string_view message) {
+    if (message.size() < room_bytes_ && count_ < sizes_.size()) [[likely]] {
+      Append(message);
+    } else if (absl::Status status = AddPart(message); !status.ok()) {
+      return status;
+    }
+    sizes_[count_++] = static_cast<uint32_t>(std::exchange(open_bytes_, 0));
+    published_.store(++added_, std::memory_order_release);  // Acquired in SendPublished.
+    return timer_armed_.load(std::memory_order_relaxed) && window_.open() ? absl::OkStatus() : ArmTimer();
+  }
+
+  // On success there is room for the message's size.
+  absl::Status AddPart(std::string_view part);
+
+  // Sends all that is gathered. Until the next Add, the timer then leaves the window to the adder.
+  absl::Status Drain();
+
+ private:
+  void Append(std::string_view bytes) {
+    if (bytes.empty()) return;
+    std::memcpy(end_, bytes.data(), bytes.size());
+    end_ += bytes.size();
+    room_bytes_ -= bytes.size();
+    open_bytes_ += bytes.size();
+  }
+
+  absl::Status NextBuffer();
+  absl::Status ArmTimer();
+  void RunTimer();
+
+  // These need `mutex_`.
+  absl::Status SendPublished();
+  absl::Status SendOpenPart();
+
+  Window& window_;
+  BufferPool& pool_;
+  const size_t largest_buffer_bytes_;
+  const std::chrono::microseconds tick_;
+
+  // The adder's. The open message is the unfinished one, whose unsent bytes end at `end_`.
+  char* end_ = nullptr;
+  size_t room_bytes_ = 0;
+  size_t open_bytes_ = 0;
+  size_t count_ = 0;    // Finished messages in this buffer,
+  uint64_t added_ = 0;  // and in all buffers so far.
+  std::atomic<uint64_t> published_ = 0;
+  std::atomic<bool> timer_armed_ = false;
+
+  // The adder replaces these two under `mutex_`, and writes only their unpublished parts without it.
+  Buffer buffer_;
+  std::vector<uint32_t> sizes_;
+
+  std::mutex mutex_;  // Guards what follows.
+  uint64_t sent_ = 0;
+  size_t unsent_index_ = 0;
+  size_t unsent_offset_ = 0;
+  bool stopping_ = false;
+  std::condition_variable wake_timer_;
+
+  std::thread timer_;
+};
+
+}  // namespace hashmesh

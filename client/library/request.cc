@@ -1,0 +1,79 @@
+#include "request.h"
+
+#include <google/protobuf/io/coded_stream.h>
+
+#include <array>
+#include <bit>
+#include <cstring>
+#include <string>
+
+#include "cutter.h"
+
+namespace hashmesh {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "Packed.shared_sizes is little-endian");
+
+void NameSpan(const Buffer& region, std::string_view bytes, v1::Span* span) {
+  span->set_region(std::string(region.region_id()));
+  span->set_offset(bytes.data() - region.data());
+  span->set_size(bytes.size());
+}
+
+// The tag and the length that go before `size_bytes` of a bytes or message field.
+std::string FieldHeader(uint32_t field_number, size_t size_bytes) {
+  using google::protobuf::io::CodedOutputStream;
+  constexpr uint32_t kLengthDelimited = 2;
+  std::array<uint8_t, 16> header{};
+  uint8_t* end = CodedOutputStream::WriteTagToArray((field_number << 3) | kLengthDelimited, header.data());
+  return {header.data(), CodedOutputStream::WriteVarint64ToArray(size_bytes, end)};
+}
+
+grpc::Slice SliceOf(const Buffer& buffer, std::string_view bytes) {
+  const auto release = [](void* handle) { delete static_cast<Buffer*>(handle); };
+  return {buffer.data() + (bytes.data() - buffer.data()), bytes.size(), release, new Buffer(buffer)};
+}
+
+}  // namespace
+
+size_t SidecarBytes(const Batch& batch) {
+  return (MessageCount(batch) * sizeof(Digest)) + batch.sizes.size_bytes();
+}
+
+grpc::ByteBuffer EncodeRequest(std::span<const v1::Stage> pipeline, const Buffer& buffer, const Batch& batch,
+                               const Buffer& sidecar) {
+  v1::HashRequest request;
+  request.mutable_pipeline()->Add(pipeline.begin(), pipeline.end());
+  request.set_last_message_continues(batch.last_message_continues);
+  v1::Packed packed;
+  packed.set_message_size(batch.message_size);
+
+  if (sidecar.shared()) {
+    const size_t output_bytes = MessageCount(batch) * sizeof(Digest);
+    NameSpan(sidecar, {sidecar.data(), output_bytes}, request.mutable_output());
+    if (!batch.sizes.empty()) {
+      char* sizes = sidecar.data() + output_bytes;
+      std::memcpy(sizes, batch.sizes.data(), batch.sizes.size_bytes());
+      NameSpan(sidecar, {sizes, batch.sizes.size_bytes()}, packed.mutable_shared_sizes());
+    }
+  } else {
+    packed.mutable_sizes()->Add(batch.sizes.begin(), batch.sizes.end());
+  }
+
+  const bool in_region = buffer.shared() && !batch.data.empty();
+  if (in_region) NameSpan(buffer, batch.data, packed.mutable_shared());
+  const std::string_view payload = in_region ? std::string_view() : batch.data;
+
+  // Fields may come in any order, so `packed.data` goes last, where the payload can follow as its own slice.
+  std::string packed_head = packed.SerializeAsString();
+  if (!in_region) packed_head += FieldHeader(v1::Packed::kDataFieldNumber, payload.size());
+  std::string head = request.SerializeAsString();
+  if (MessageCount(batch) != 0) {
+    head += FieldHeader(v1::HashRequest::kPackedFieldNumber, packed_head.size() + payload.size());
+    head += packed_head;
+  }
+  const std::array slices = {grpc::Slice(head), payload.empty() ? grpc::Slice() : SliceOf(buffer, payload)};
+  return {slices.data(), payload.empty() ? size_t{1} : size_t{2}};
+}
+
+}  // namespace hashmesh

@@ -1,0 +1,41 @@
+#include "hashmesh/stream.h"
+
+#include "status_macros.h"
+#include "stream_parts.h"
+
+namespace hashmesh {
+
+Stream::Stream(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+Stream::Stream(Stream&&) noexcept = default;
+Stream& Stream::operator=(Stream&&) noexcept = default;
+Stream::~Stream() = default;
+
+absl::Status Stream::Add(std::string_view message) { return parts_->gatherer.Add(message); }
+
+absl::Status Stream::AddPart(std::string_view part) { return parts_->gatherer.AddPart(part); }
+
+absl::StatusOr<Buffer> Stream::Borrow(size_t size_bytes) {
+  if (!parts_->window.open()) return parts_->window.status();
+  return parts_->pool.Borrow(size_bytes);
+}
+
+absl::Status Stream::Send(const Buffer& buffer, const Batch& batch) {
+  HASHMESH_RETURN_IF_ERROR(CheckBatch(buffer, batch));
+  HASHMESH_RETURN_IF_ERROR(parts_->gatherer.Drain());
+  return parts_->window.Send(buffer, batch);
+}
+
+// A drain that fails has closed the window, which then gives the reason once the handler has returned.
+absl::Status Stream::Flush() {
+  parts_->gatherer.Drain().IgnoreError();
+  return parts_->window.Flush();
+}
+
+absl::Status Stream::Finish() {
+  parts_->gatherer.Drain().IgnoreError();
+  return parts_->window.Finish();
+}
+
+void Stream::Cancel() { parts_->Cancel(); }
+
+}  // namespace hashmesh
