@@ -11,8 +11,30 @@ add_library(hashmesh_client STATIC
   library/stream.cc
   library/window.cc)
 add_library(hashmesh::client ALIAS hashmesh_client)
-target_include_directories(hashmesh_client PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
+target_include_directories(hashmesh_client PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" PRIVATE common)
 target_compile_features(hashmesh_client PUBLIC cxx_std_20)
 target_link_libraries(hashmesh_client
   PUBLIC hashmesh_proto absl::status absl::statusor
   PRIVATE absl::function_ref absl::strings absl::time Threads::Threads)
+
+add_executable(hashmesh_command
+  command/bench.cc
+  command/check.cc
+  command/checksum_line.cc
+  command/console.cc
+  command/feed.cc
+  command/file_packer.cc
+  command/file_streamer.cc
+  command/hash_files.cc
+  command/hex.cc
+  command/input.cc
+  command/main.cc
+  command/progress.cc
+  command/run.cc
+  command/status.cc
+  command/sum.cc)
+set_target_properties(hashmesh_command PROPERTIES OUTPUT_NAME hashmesh)
+target_include_directories(hashmesh_command PRIVATE common)
+target_compile_definitions(hashmesh_command PRIVATE HASHMESH_VERSION="${PROJECT_VERSION}")
+target_link_libraries(hashmesh_command PRIVATE hashmesh::client absl::function_ref absl::str_format absl::strings
+                                               CLI11::CLI11 Threads::Threads)

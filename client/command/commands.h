@@ -1,0 +1,57 @@
+// The subcommands, each in the file of its name. Each returns the failure that stopped it, if one did.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "hashmesh/client.h"
+
+namespace hashmesh::command {
+
+absl::Status ShowStatus(const ClientOptions& connection);
+
+struct RunOptions {
+  std::string pipeline;
+  std::string file = "-";
+  // With neither of these, messages are lines.
+  uint64_t record_bytes = 0;
+  bool hex = false;
+};
+
+absl::Status Run(const ClientOptions& connection, const RunOptions& options);
+
+struct BenchOptions {
+  std::string algorithm = "sha256d";
+  uint32_t iterations = 1;
+  uint64_t message_bytes = 64;
+  // 0 suits the transport.
+  uint64_t batch_messages = 0;
+  size_t streams = 1;
+  size_t batches_in_flight = 8;
+  double seconds = 5;
+};
+
+absl::Status Bench(const ClientOptions& connection, const BenchOptions& options);
+
+struct SumOptions {
+  std::vector<std::string> files;
+  std::string algorithm = "sha256";
+  bool recursive = false;
+  bool tag = false;
+  bool binary = false;
+  bool zero = false;
+
+  bool check = false;
+  bool quiet = false;
+  bool status = false;
+  bool strict = false;
+  bool warn = false;
+  bool ignore_missing = false;
+};
+
+// `sum` and `sum --check`. False means that something was wrong with a file, which they have reported.
+absl::StatusOr<bool> Sum(const ClientOptions& connection, const SumOptions& options);
+absl::StatusOr<bool> Check(const ClientOptions& connection, const SumOptions& options);
+
+}  // namespace hashmesh::command

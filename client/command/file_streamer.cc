@@ -1,0 +1,35 @@
+#include "file_streamer.h"
+
+#include "feed.h"
+#include "status_macros.h"
+
+namespace hashmesh::command {
+namespace {
+
+// Enough to read one part while the daemon hashes others. Each costs a region, in each of many streamers.
+constexpr size_t kPartsInFlight = 4;
+
+}  // namespace
+
+absl::Status FileStreamer::Hash(const std::string& path, FileDigest& digest) {
+  absl::StatusOr<Input> input = Input::Open(path);
+  if (!input.ok()) {
+    digest = input.status();
+    return absl::OkStatus();
+  }
+  if (!stream_) {
+    const auto keep = [this](const Results& results) {
+      latest_ = results.digests.back();
+      return absl::OkStatus();
+    };
+    stream_ = client_.Open(pipeline_, keep, {.batches_in_flight = kPartsInFlight});
+  }
+  // A message that could not be read is ended too, so that the next file starts a new one.
+  const absl::Status fed = FeedParts(*input, UINT64_MAX, *stream_).status();
+  HASHMESH_RETURN_IF_ERROR(EndMessage(*stream_));
+  HASHMESH_RETURN_IF_ERROR(stream_->Flush());
+  digest = fed.ok() ? FileDigest(latest_) : FileDigest(fed);
+  return absl::OkStatus();
+}
+
+}  // namespace hashmesh::command

@@ -1,0 +1,154 @@
+// The `hashmesh` command's flags. It exits with 0 if all went well, and otherwise with 1.
+#include <fcntl.h>
+
+#include <CLI/CLI.hpp>
+#include <map>
+
+#include "commands.h"
+#include "console.h"
+#include "input.h"
+
+namespace hashmesh::command {
+namespace {
+
+constexpr const char* kAlgorithmHelp = "sha256, sha256d, sha3-256, keccak256 or blake3";
+
+// CLI11 has meanings of its own for some words that are good file names. They pass through it behind a NUL,
+// which no real argument holds.
+std::string Shield(const std::string& word) {
+  const bool special =
+      (word.starts_with('[') && word.ends_with(']')) || word == "++" || word == "{}" || word == "%%";
+  return special ? std::string(1, '\0').append(word) : word;
+}
+
+void Unshield(std::string& word) {
+  if (word.starts_with('\0')) word.erase(0, 1);
+}
+
+// Otherwise a socket could take a closed stream's number, and be read as input or be sent the digests. The
+// wrong mode makes a use of such a stream fail as it should.
+void OccupyClosedStreams() {
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
+CLI::Option* AddSize(CLI::App& app, const std::string& name, uint64_t& size_bytes, const std::string& help) {
+  return app.add_option(name, size_bytes, help)
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->check(CLI::Range(uint64_t{1}, uint64_t{1} << 60).description(""))
+      ->type_name("BYTES");
+}
+
+void AddConnection(CLI::App& app, ClientOptions& options) {
+  static const std::map<std::string, Transport> transports = {
+      {"auto", Transport::kAuto}, {"socket", Transport::kSocket}, {"shared", Transport::kShared}};
+  app.add_option("--server", options.server, "The daemon's address: HOST:PORT or unix:PATH")
+      ->envname("HASHMESH_SERVER")
+      ->capture_default_str();
+  app.add_option_function<std::string>(
+         "--transport", [&](const std::string& name) { options.transport = transports.at(name); },
+         "How payloads travel; auto uses shared memory when the daemon is on this host")
+      ->check(CLI::IsMember(transports))
+      ->envname("HASHMESH_TRANSPORT");
+}
+
+CLI::App* AddRun(CLI::App& app, RunOptions& options) {
+  CLI::App* run =
+      app.add_subcommand("run", "Run messages through a pipeline, and print one hex digest a line");
+  run->add_option("PIPELINE", options.pipeline, "Such as sha256d, or 'keccak256 | sha256 iterations=1000'")
+      ->required();
+  run->add_option("FILE", options.file, "The input; standard input if absent or -");
+  CLI::Option* lines =
+      run->add_flag("--lines")->description("Each line is a message, less its \\n (the default)");
+  CLI::Option* hex = run->add_flag("--hex", options.hex, "Each line is a message in hex")->excludes(lines);
+  AddSize(*run, "--record-size", options.record_bytes,
+          "Messages are records of this size, such as 64 or 4KiB")
+      ->excludes(lines, hex);
+  return run;
+}
+
+CLI::App* AddBench(CLI::App& app, BenchOptions& options) {
+  CLI::App* bench = app.add_subcommand("bench", "Load the daemon, and print throughput and latency");
+  bench->option_defaults()->always_capture_default();
+  bench->add_option("-a,--algorithm", options.algorithm, kAlgorithmHelp);
+  bench->add_option("--iterations", options.iterations, "The length of each hash chain")
+      ->check(CLI::Range(uint32_t{1}, UINT32_MAX));
+  AddSize(*bench, "--message-size", options.message_bytes, "The size of each message, such as 64 or 4KiB");
+  bench->add_option("--batch", options.batch_messages, "Messages in a batch; 0 suits the transport")
+      ->check(CLI::Range(0, 1 << 24));
+  bench->add_option("--streams", options.streams, "Streams, each with its own thread and connection")
+      ->check(CLI::Range(1, 4096));
+  bench->add_option("--in-flight", options.batches_in_flight, "Unanswered batches in each stream")
+      ->check(CLI::Range(1, 4096));
+  bench->add_option("--seconds", options.seconds, "How long to run")->check(CLI::Range(0.0, 3600.0));
+  return bench;
+}
+
+CLI::App* AddSum(CLI::App& app, SumOptions& options) {
+  CLI::App* sum = app.add_subcommand("sum", "Print or check files' checksums, as sha256sum does");
+  sum->add_option("FILE", options.files, "Standard input if absent or -");
+  sum->add_option("-a,--algorithm", options.algorithm, kAlgorithmHelp)->capture_default_str();
+  CLI::Option* check =
+      sum->add_flag("-c,--check", options.check, "Read checksums from the FILEs, and check them");
+  sum->add_flag("-r,--recursive", options.recursive, "Hash the files below each folder")->excludes(check);
+  CLI::Option* tag = sum->add_flag("--tag", options.tag, "Write BSD-style lines")->excludes(check);
+  CLI::Option* binary =
+      sum->add_flag("-b,--binary", options.binary, "Write * before each name")->excludes(check);
+  sum->add_flag("-t,--text")
+      ->description("Write a space before each name (the default)")
+      ->excludes(check, tag, binary);
+  sum->add_flag("-z,--zero", options.zero, "End lines with NUL, and do not escape names")->excludes(check);
+  sum->add_flag("--quiet", options.quiet, "Do not print OK for each file")->needs(check);
+  sum->add_flag("--status", options.status, "Let the exit status alone tell the result")->needs(check);
+  sum->add_flag("--strict", options.strict, "Fail if a line is malformed")->needs(check);
+  sum->add_flag("-w,--warn", options.warn, "Name each malformed line")->needs(check);
+  sum->add_flag("--ignore-missing", options.ignore_missing, "Skip files that do not exist")->needs(check);
+  return sum;
+}
+
+int ExitCode(const absl::Status& status) {
+  if (!status.ok()) Complain(status);
+  return status.ok() ? 0 : 1;
+}
+
+int Main(std::span<char*> arguments) {
+  OccupyClosedStreams();
+  ClientOptions connection;
+  RunOptions run_options;
+  BenchOptions bench_options;
+  SumOptions sum_options;
+
+  CLI::App app("Hashes messages and files through hashmeshd.", "hashmesh");
+  app.set_version_flag("--version", HASHMESH_VERSION);
+  app.fallthrough();
+  app.require_subcommand(1);
+  AddConnection(app, connection);
+  const CLI::App* status = app.add_subcommand("status", "Show the daemon's version, device and limits");
+  const CLI::App* run = AddRun(app, run_options);
+  const CLI::App* bench = AddBench(app, bench_options);
+  AddSum(app, sum_options);
+
+  std::vector<std::string> last_first;
+  for (size_t i = arguments.size(); i > 1; --i) last_first.push_back(Shield(arguments[i - 1]));
+  try {
+    app.parse(last_first);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 1;
+  }
+  Unshield(run_options.file);
+  std::ranges::for_each(sum_options.files, Unshield);
+
+  if (status->parsed()) return ExitCode(ShowStatus(connection));
+  if (run->parsed()) return ExitCode(Run(connection, run_options));
+  if (bench->parsed()) return ExitCode(Bench(connection, bench_options));
+  if (sum_options.files.empty()) sum_options.files.emplace_back(kStandardInput);
+  const absl::StatusOr<bool> passed =
+      sum_options.check ? Check(connection, sum_options) : Sum(connection, sum_options);
+  return passed.ok() && !*passed ? 1 : ExitCode(passed.status());
+}
+
+}  // namespace
+}  // namespace hashmesh::command
+
+int main(int argc, char** argv) { return hashmesh::command::Main({argv, static_cast<size_t>(argc)}); }
