@@ -1,0 +1,3 @@
+hashmesh_test(client
+  SOURCES pipeline_test.cc scripted_service.cc wire_test.cc
+  LIBRARIES hashmesh::client)

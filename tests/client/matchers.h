@@ -1,0 +1,29 @@
+// Checks on statuses.
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include "absl/status/statusor.h"
+
+namespace hashmesh {
+
+inline auto IsOk() { return testing::Eq(absl::OkStatus()); }
+
+inline auto Fails(absl::StatusCode code, const std::string& cause = "") {
+  return testing::AllOf(testing::Property("code", &absl::Status::code, code),
+                        testing::ResultOf([](const absl::Status& status) { return status.ToString(); },
+                                          testing::HasSubstr(cause)));
+}
+
+// The value, or an exception that fails the test.
+template <typename T>
+T Value(absl::StatusOr<T> result) {
+  if (!result.ok()) throw std::runtime_error(result.status().ToString());
+  return *std::move(result);
+}
+
+}  // namespace hashmesh
