@@ -24,6 +24,9 @@ if(HASHMESH_CUDA)
     set(CMAKE_CUDA_ARCHITECTURES "80-real;90" CACHE STRING "The GPUs to compile for")
     set(CMAKE_CUDA_STANDARD 20)
     enable_language(CUDA)
+    # Debian 12's CMake does not know this flag of nvcc's.
+    set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+    set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
     find_package(CUDAToolkit REQUIRED)
   else()
     message(NOTICE "hashmesh: nvcc was not found, so only the CPU back end is built. For the GPU one, install "

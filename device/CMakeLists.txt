@@ -1,0 +1,24 @@
+# The mesh. It knows nothing of gRPC, protobuf or Prometheus, and keeps CUDA's headers to itself.
+set(cpu_kernels cpu/kernels.cc cpu/kernels_avx2.cc cpu/kernels_avx512.cc)
+add_library(hashmesh_device STATIC
+  engine.cc stream.cc
+  host/arena.cc host/hash_stage.cc host/mesh.cc host/pipe.cc host/poller.cc host/port.cc host/resources.cc
+  host/stage.cc host/stage_table.cc host/supervisor.cc
+  hash/serial_hasher.cc stages/hash_serial.cc
+  cpu/cpu_backend.cc ${cpu_kernels})
+target_include_directories(hashmesh_device PUBLIC "${PROJECT_SOURCE_DIR}")
+target_link_libraries(hashmesh_device
+  PUBLIC absl::inlined_vector absl::statusor
+  PRIVATE absl::btree absl::strings OpenSSL::Crypto Threads::Threads)
+# Wide vectors never cross a call, because each kernel is flattened.
+set_source_files_properties(${cpu_kernels} PROPERTIES COMPILE_OPTIONS -Wno-psabi)
+
+if(HASHMESH_CUDA)
+  target_sources(hashmesh_device PRIVATE cuda/cuda_backend.cc cuda/kernel.cu)
+  target_link_libraries(hashmesh_device PRIVATE CUDA::cudart_static)
+  # A spill would slow every stage, so it fails the build.
+  set_source_files_properties(cuda/kernel.cu PROPERTIES
+    COMPILE_OPTIONS "-lineinfo;-Xptxas=--warn-on-spills,--warning-as-error")
+else()
+  target_sources(hashmesh_device PRIVATE cuda/no_cuda.cc)
+endif()

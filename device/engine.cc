@@ -1,0 +1,122 @@
+#include "device/engine.h"
+
+#include <sched.h>
+
+#include "device/check.h"
+#include "device/host/resources.h"
+
+namespace hashmesh::device {
+namespace {
+
+uint32_t UsableCores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
+}
+
+absl::Status AddMesh(Resources& resources, std::unique_ptr<Mesh>& mesh,
+                     absl::StatusOr<std::unique_ptr<Backend>> backend, const EngineOptions& options) {
+  if (!backend.ok()) return backend.status();
+  Mesh::Callbacks callbacks{[&resources](uint16_t port) { resources.Notify(port); }, options.on_fault};
+  if (!callbacks.on_fault)
+    callbacks.on_fault = [](const absl::Status& status) { Check(false, status.ToString().c_str()); };
+  auto made = Mesh::Create(*std::move(backend), resources.ports.size(), std::move(callbacks));
+  if (made.ok()) mesh = *std::move(made);
+  return made.status();
+}
+
+absl::Status AddMemory(Resources& resources, const EngineOptions& options) {
+  Backend& backend = resources.MeshOf(resources.MainDevice()).backend();
+  const size_t reserve_bytes = resources.ports.size() * kReserveResults * kDigestBytes;
+  const size_t device_bytes = std::min(backend.info().memory_bytes / 4, size_t{16} << 30);
+  const auto host = backend.AllocateHost(reserve_bytes + options.arena_bytes);
+  const auto on_device = backend.AllocateDevice(device_bytes);
+  if (!host.ok()) return host.status();
+  if (!on_device.ok()) return on_device.status();
+  resources.reserves = {*host, reserve_bytes, Place::kPinned};
+  resources.pinned = std::make_shared<Arena>(resources.reserves.Slice(reserve_bytes, options.arena_bytes));
+  resources.on_device = std::make_shared<Arena>(Buffer{*on_device, device_bytes, Place::kDevice});
+  return absl::OkStatus();
+}
+
+// For two counts that are read at different moments.
+uint64_t Excess(uint64_t more, uint64_t fewer) { return more - std::min(more, fewer); }
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(const EngineOptions& options) {
+  Check(options.max_streams <= kMostStreams, "max_streams is at most kMostStreams");
+  auto resources = std::make_unique<Resources>(options.max_streams);
+  absl::Status status;
+  if (options.device == Device::kCuda)
+    status = AddMesh(*resources, resources->gpu, MakeCudaBackend(), options);
+  const uint32_t cpu_nodes = options.cpu_nodes != 0 ? options.cpu_nodes : UsableCores();
+  if (status.ok())
+    status =
+        AddMesh(*resources, resources->cpu, MakeCpuBackend(cpu_nodes, options.cpu_vector_bytes), options);
+  if (status.ok()) status = AddMemory(*resources, options);
+  if (!status.ok()) return status;
+  return std::unique_ptr<Engine>(new Engine(std::move(resources)));
+}
+
+Engine::Engine(std::unique_ptr<Resources> resources) : resources_(std::move(resources)) {}
+Engine::~Engine() = default;
+
+Device Engine::device() const { return resources_->MainDevice(); }
+const std::string& Engine::device_name() const { return resources_->MeshOf(device()).backend().info().name; }
+uint32_t Engine::nodes() const { return resources_->MeshOf(device()).backend().info().nodes; }
+
+Buffer Engine::Allocate(size_t size) { return resources_->AllocateHost(size); }
+
+absl::StatusOr<Buffer> Engine::Share(std::shared_ptr<uint8_t> pages, size_t size) {
+  Mesh& mesh = resources_->MeshOf(device());
+  uint8_t* address = pages.get();
+  if (absl::Status status = mesh.backend().Pin(address, size); !status.ok()) return status;
+  // CUDA cannot unpin while the kernel is resident.
+  auto release = [&mesh, pages = std::move(pages)](uint8_t* /*address*/) mutable {
+    mesh.supervisor().WhileStopped([&mesh, pages = std::move(pages)] { mesh.backend().Unpin(pages.get()); });
+  };
+  return Buffer{{address, std::move(release)}, size, Place::kShared};
+}
+
+absl::StatusOr<std::unique_ptr<Stream>> Engine::Open(const Pipeline& pipeline, const StreamOptions& options,
+                                                     const std::weak_ptr<Listener>& listener) {
+  Check(!pipeline.empty() && pipeline.size() <= kMaxStages, "a pipeline has 1 to kMaxStages stages");
+  absl::StatusOr<Resources::Ports> ports = resources_->OpenPorts(pipeline.size(), listener);
+  if (!ports.ok()) return ports.status();
+  return std::make_unique<Stream>(*resources_, pipeline, options, *std::move(ports));
+}
+
+Stats Engine::ReadStats() const {
+  Stats stats{.streams = resources_->OpenStreams(), .arena = resources_->pinned->Fill()};
+  for (const PortRecord& port : resources_->ports) {
+    for (size_t i = 0; i < kStageKinds; ++i) {
+      const StageTallies& stage = port.stages[i];
+      const uint64_t accepted = stage.accepted.Get();
+      stats.stages[i].accepted += accepted;
+      stats.stages[i].waiting += Excess(accepted, stage.posted.Get() + stage.dropped.Get());
+      stats.stages[i].cancelled += stage.dropped.Get();
+    }
+    for (size_t i = 0; i < stats.pipes.size(); ++i) {
+      stats.pipes[i].used_bytes += port.pipes[i].used_bytes.Get();
+      stats.pipes[i].capacity_bytes += port.pipes[i].capacity_bytes.Get();
+    }
+  }
+  for (const Device device : {Device::kCuda, Device::kCpu}) {
+    if (device == Device::kCuda && resources_->gpu == nullptr) continue;
+    Mesh& mesh = resources_->MeshOf(device);
+    const absl::StatusOr<CounterShard> counters = mesh.ReadCounters();
+    if (!counters.ok()) continue;  // The supervisor reports the fault.
+    DeviceStats& nodes = stats.devices.emplace_back(DeviceStats{
+        device, mesh.backend().info().nodes, mesh.supervisor().resident(), mesh.supervisor().starts()});
+    for (size_t i = 0; i < kStageKinds; ++i) {
+      const NodeCounters& stage = counters->stages[i];
+      nodes.stages[i] = {stage.hashed, stage.carried, Excess(stage.carried, stage.left_carry), stage.stalls,
+                         stage.busy_ns};
+      stats.stages[i].waiting += Excess(stage.held_back, stage.let_go);
+      stats.stages[i].cancelled += stage.cancelled;
+    }
+  }
+  return stats;
+}
+
+}  // namespace hashmesh::device

@@ -1,0 +1,68 @@
+// The engine runs streams on one GPU and the CPU beside it, or on the CPU alone.
+//
+// Any thread may call it. Its streams and shared buffers must be destroyed before it is. One CUDA engine
+// fills the GPU: while it lives, no other kernel is sure to run, and CUDA calls that free memory may block.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "device/batch.h"
+#include "device/pipeline.h"
+#include "device/stats.h"
+#include "device/stream.h"
+
+namespace hashmesh::device {
+
+inline constexpr uint32_t kMostStreams = 4096;
+
+struct EngineOptions {
+  Device device = Device::kCpu;
+  // Threads of the CPU mesh. 0 is one for each core that the process may use.
+  uint32_t cpu_nodes = 0;
+  // The widest SIMD vectors that the CPU mesh may use: 16, 32 or 64.
+  uint32_t cpu_vector_bytes = 64;
+  // At most kMostStreams.
+  uint32_t max_streams = 2048;
+  // Pinned memory for inboxes and sinks.
+  size_t arena_bytes = size_t{1} << 30;
+  // Called, on a thread of the engine, if the device fails. No stream makes progress after that, so it should
+  // end the process. By default it aborts.
+  std::function<void(const absl::Status&)> on_fault;
+};
+
+class Engine {
+ public:
+  // Fails, with the reason, if the device is not usable.
+  static absl::StatusOr<std::unique_ptr<Engine>> Create(const EngineOptions& options);
+  ~Engine();
+
+  [[nodiscard]] Device device() const;
+  [[nodiscard]] const std::string& device_name() const;
+  [[nodiscard]] uint32_t nodes() const;
+
+  // Memory for a batch, with whatever it last held. When the arena is full it comes from the heap, and the
+  // batch then runs on the CPU: so no stream ever waits for another's memory.
+  Buffer Allocate(size_t size);
+
+  // Lets nodes reach the caller's own pages. The engine keeps its share of `pages` until the last copy of the
+  // buffer is gone and they are unpinned, which it does on a thread of its own.
+  absl::StatusOr<Buffer> Share(std::shared_ptr<uint8_t> pages, size_t size);
+
+  // Fails with RESOURCE_EXHAUSTED if too many streams are open. `listener` is needed only for
+  // `Stream::Watch`.
+  absl::StatusOr<std::unique_ptr<Stream>> Open(const Pipeline& pipeline, const StreamOptions& options = {},
+                                               const std::weak_ptr<Listener>& listener = {});
+
+  [[nodiscard]] Stats ReadStats() const;
+
+ private:
+  explicit Engine(std::unique_ptr<Resources> resources);
+
+  std::unique_ptr<Resources> resources_;
+};
+
+}  // namespace hashmesh::device

@@ -1,0 +1,64 @@
+#include "device/host/arena.h"
+
+#include <algorithm>
+
+namespace hashmesh::device {
+
+Arena::Arena(Buffer block) : block_(std::move(block)) { Insert(0, block_.size); }
+
+Buffer Arena::Allocate(size_t size) {
+  const size_t rounded = (std::max<size_t>(size, 1) + kAlignment - 1) / kAlignment * kAlignment;
+  std::unique_lock lock(mutex_);
+  const auto best = by_size_.lower_bound({rounded, 0});
+  if (best == by_size_.end()) return {};
+  const size_t free_size = best->first;
+  const size_t offset = best->second;
+  Erase(offset, free_size);
+  if (free_size > rounded) Insert(offset + rounded, free_size - rounded);
+  used_bytes_ += rounded;
+  lock.unlock();
+  const auto free = [arena = shared_from_this(), offset, rounded](uint8_t* /*piece*/) {
+    arena->Free(offset, rounded);
+  };
+  return {{block_.data.get() + offset, free}, size, block_.place};
+}
+
+void Arena::Free(size_t offset, size_t size) {
+  const std::scoped_lock lock(mutex_);
+  used_bytes_ -= size;
+  if (const auto after = size_by_offset_.find(offset + size); after != size_by_offset_.end()) {
+    size += after->second;
+    Erase(after->first, after->second);
+  }
+  if (auto before = size_by_offset_.lower_bound(offset); before != size_by_offset_.begin()) {
+    --before;
+    if (before->first + before->second == offset) {
+      offset = before->first;
+      size += before->second;
+      Erase(before->first, before->second);
+    }
+  }
+  Insert(offset, size);
+}
+
+void Arena::Insert(size_t offset, size_t size) {
+  size_by_offset_.emplace(offset, size);
+  by_size_.emplace(size, offset);
+}
+
+void Arena::Erase(size_t offset, size_t size) {
+  size_by_offset_.erase(offset);
+  by_size_.erase({size, offset});
+}
+
+PipeStats Arena::Fill() const {
+  const std::scoped_lock lock(mutex_);
+  return {used_bytes_, block_.size};
+}
+
+Buffer AllocateHeap(size_t size) {
+  const auto bytes = std::make_shared_for_overwrite<uint8_t[]>(size);
+  return {{bytes, bytes.get()}, size, Place::kHeap};
+}
+
+}  // namespace hashmesh::device

@@ -1,0 +1,218 @@
+#include "device/host/hash_stage.h"
+
+#include <algorithm>
+
+#include "device/hash/blake3.h"
+#include "device/lanes/lanes.h"
+#include "device/stages/hash_limits.h"
+
+namespace hashmesh::device {
+namespace {
+
+// Longer messages go in pieces, so that a tile's bytes fit 32 bits.
+constexpr uint64_t kLongestInRow = uint64_t{16} << 20;
+constexpr uint64_t kLongestPiece = uint64_t{1} << 30;
+constexpr uint32_t kSubtreesPerJoin = 128;
+
+}  // namespace
+
+HashStage::HashStage(const Wiring& wiring, const HashSpec& spec)
+    : Stage(wiring, StageKind::kHash), spec_(spec) {}
+
+bool HashStage::Plan(Task& task, uint32_t most_results) {
+  if (batch_ == nullptr) {
+    batch_ = TakeInput();
+    if (batch_ == nullptr) return false;
+    BeginBatch();
+  }
+  task.tile.algorithm = spec_.algorithm;
+  task.tile.rounds = spec_.rounds;
+  task.expected_results = batch_->records() - std::min(message_, batch_->records());
+  if (message_ < batch_->count) PlanMessages(task, most_results);
+  if (message_ == batch_->count && offset_ != batch_->data.size && !task.device)
+    task.outcome = Outcome::kBadSizes;
+  task.closes_input =
+      (message_ == batch_->count && offset_ == batch_->data.size) || task.outcome != Outcome::kDone;
+  if (task.closes_input) batch_ = nullptr;
+  return true;
+}
+
+void HashStage::BeginBatch() {
+  message_ = offset_ = 0;
+  one_size_ = batch_->count == 0 ? 0 : batch_->data.size / batch_->count;
+  usual_run_.reset();
+  gpu_reaches_ =
+      resources_.gpu != nullptr && batch_->data.place != Place::kHeap && batch_->sizes.place != Place::kHeap;
+
+  const uint64_t cost = batch_->data.size / 64 + batch_->count * spec_.rounds;
+  // A GPU tile is at least a row, and larger only in a batch that fills the link anyway. A message belongs on
+  // the GPU if a lane is through it in about 100 us, or in the time that the whole batch takes on the CPU.
+  const bool only_gpu_reaches = batch_->data.place == Place::kDevice;
+  budgets_[static_cast<int>(Device::kCuda)] = {
+      .message_cost = only_gpu_reaches ? UINT64_MAX : std::max<uint64_t>(80, cost / 256),
+      .tile_cost = std::min<uint64_t>(cost / 128, 768),
+      .row = kWarpLanes,
+      .messages = kReserveResults};
+  // A CPU tile is worth a thread's waking. SIMD lanes win once there are some 8 messages for each core.
+  const BackendInfo& cpu = resources_.cpu->backend().info();
+  budgets_[static_cast<int>(Device::kCpu)] = {
+      .message_cost = std::max<uint64_t>(80, cost / (uint64_t{8} * cpu.nodes)),
+      .tile_cost = std::clamp<uint64_t>(cost / (uint64_t{4} * cpu.nodes), 1536, 6144),
+      .row = cpu.lanes,
+      // Between the GPU's stages, a CPU tile's cell may have to be the pipe's reserve.
+      .messages = resources_.gpu != nullptr ? kReserveResults : 2048};
+}
+
+uint64_t HashStage::SizeOf(uint64_t message) const {
+  // Volatile, since a client may be rewriting it: each value is read once, and what follows checks that
+  // value.
+  return batch_->sizes.data != nullptr ? batch_->sizes.As<const volatile uint32_t>()[message] : one_size_;
+}
+
+void HashStage::PlanMessages(Task& task, uint32_t most_results) {
+  const auto most = static_cast<uint32_t>(std::min<uint64_t>(most_results, task.expected_results));
+  Run run;
+  if (long_message_ == nullptr && most != 0) {
+    if (!usual_run_ || usual_run_->count > most) {
+      run = FindRun(most);
+      if (batch_->sizes.data == nullptr && run.count < most) usual_run_ = run;
+    } else {
+      run = *usual_run_;
+    }
+  }
+  if (run.count == 0) return PlanPiece(task);
+  if (run.bytes > batch_->data.size - offset_) {
+    task.outcome = Outcome::kBadSizes;
+    return;
+  }
+  task.device = run.device;
+  task.load = spec_.rounds >= 16 + run.bytes / run.count / 4 ? Load::kCompute : Load::kLink;
+  task.tile.op = run.serial ? Op::kHashSerial : Op::kHashRows;
+  task.tile.results = task.tile.count = run.count;
+  task.tile.input = batch_->data.data.get() + offset_;
+  task.tile.input_bytes = run.bytes;
+  if (batch_->sizes.data != nullptr) task.tile.sizes = batch_->sizes.As<uint32_t>() + message_;
+  message_ += run.count;
+  offset_ += run.bytes;
+}
+
+// Has no messages if the next one must go in pieces.
+HashStage::Run HashStage::FindRun(uint32_t most_messages) const {
+  if (gpu_reaches_) {
+    if (const Run run = FindRunOn(Device::kCuda, most_messages); run.count != 0) return run;
+  }
+  return FindRunOn(Device::kCpu, most_messages);
+}
+
+HashStage::Run HashStage::FindRunOn(Device device, uint32_t most_messages) const {
+  const Budget& budget = budgets_[static_cast<int>(device)];
+  const bool blake3 = spec_.algorithm == Algorithm::kBlake3;
+  // Beside a GPU, the CPU leaves it the short messages.
+  const uint64_t least_cost =
+      device == Device::kCpu && gpu_reaches_ ? budgets_[static_cast<int>(Device::kCuda)].message_cost : 0;
+  const uint32_t most = std::min(most_messages, budget.messages);
+  Run run{.device = device};
+  uint64_t cost = 0;
+  uint64_t lane_cost = 0;  // The sum of each row's longest.
+  uint64_t extra_chunks = 0;
+  for (bool open = true; open && run.count < most && (run.count == 0 || cost < budget.tile_cost);) {
+    uint64_t longest = 0;
+    for (const uint32_t row_end = std::min(most, run.count + budget.row); run.count < row_end; ++run.count) {
+      const uint64_t size = SizeOf(message_ + run.count);
+      // BLAKE3's chunks go to different lanes, so its length holds no lane up.
+      const uint64_t lane = CostOf(blake3 ? std::min<uint64_t>(size, Blake3::kChunkBytes) : size);
+      if (blake3) extra_chunks += Blake3::Chunks(size) - 1;
+      const bool fits =
+          size <= (blake3 ? kSubtreeBytes : kLongestInRow) && extra_chunks <= kBlake3RowChunks - kWarpLanes;
+      // On the CPU, a message that is too long for a row has a tile to itself.
+      const bool alone = lane > budget.message_cost;
+      open = fits && !alone && (lane > least_cost || run.count == 0);
+      if (fits && alone && run.count == 0 && device == Device::kCpu) return {device, 1, size, !blake3};
+      if (!open) break;
+      run.bytes += size;
+      cost += CostOf(size);
+      longest = std::max(longest, lane);
+    }
+    lane_cost += longest;
+  }
+  // One core's SHA instructions match about half of its lanes, and its plain Keccak an eighth.
+  const uint64_t lanes_to_match = std::max(1U, budget.row / (spec_.algorithm == Algorithm::kSha256 ? 2 : 8));
+  run.serial = device == Device::kCpu && !blake3 && cost <= lane_cost * lanes_to_match;
+  return run;
+}
+
+// Plans the next tile of a message that is too long for one, or that is not all in this batch.
+void HashStage::PlanPiece(Task& task) {
+  if (long_message_ == nullptr) long_message_ = std::make_shared<LongMessage>();
+  if (!piece_left_) piece_left_ = SizeOf(message_);
+  const uint64_t left = *piece_left_;
+  if (left > batch_->data.size - offset_) {
+    task.outcome = Outcome::kBadSizes;
+    return;
+  }
+  uint64_t size = std::min(left, kLongestPiece);
+  if (spec_.algorithm == Algorithm::kBlake3) {
+    const uint64_t planned = long_message_->planned_bytes;
+    size = std::min(left, kSubtreeBytes - planned % kSubtreeBytes);
+    // A subtree is whole or ends the message, and is not the root.
+    const bool ends = message_ < batch_->records();
+    const bool subtree = planned % kSubtreeBytes == 0 && planned + left > kSubtreeBytes &&
+                         (size == kSubtreeBytes || (ends && size != 0));
+    if (subtree && subtrees_ < kSubtreesPerJoin) return PlanSubtree(task, size);
+    if (subtrees_ != 0) {
+      PlanSerialPiece(task, Op::kJoinSubtrees, subtree_values_.data.get(), size_t{subtrees_} * kDigestBytes);
+      return;
+    }
+  }
+  const uint8_t* input = batch_->data.data.get() + offset_;
+  Consume(size);
+  PlanSerialPiece(task, Op::kHashSerial, input, size);
+}
+
+void HashStage::PlanSubtree(Task& task, uint64_t size) {
+  if (subtrees_ == 0) {
+    const size_t bytes =
+        std::min<uint64_t>(kSubtreesPerJoin, DivideUp<uint64_t>(*piece_left_, kSubtreeBytes)) * kDigestBytes;
+    subtree_values_ = resources_.AllocateHost(bytes);
+  }
+  task.device = gpu_reaches_ && subtree_values_.place != Place::kHeap ? Device::kCuda : Device::kCpu;
+  task.keep = subtree_values_.data;
+  task.tile.op = Op::kHashSubtree;
+  task.tile.count = task.tile.rounds = 1;
+  task.tile.input = batch_->data.data.get() + offset_;
+  task.tile.input_bytes = size;
+  task.tile.index = long_message_->planned_bytes / Blake3::kChunkBytes;
+  task.tile.output = subtree_values_.data.get() + size_t{subtrees_++} * kDigestBytes;
+  Consume(size);
+}
+
+void HashStage::PlanSerialPiece(Task& task, Op op, const uint8_t* input, uint64_t size) {
+  const bool resumes = std::exchange(long_message_->started, true);
+  const bool ends = *piece_left_ == 0 && message_ < batch_->records();
+  task.device = Device::kCpu;
+  // All the tasks since the message's last serial piece are its own, or mere places in the order.
+  task.waits_for = resumes ? planned_tasks() - long_message_->last_piece : subtrees_;
+  long_message_->last_piece = planned_tasks();
+  task.keep = std::make_shared<std::pair<std::shared_ptr<LongMessage>, Buffer>>(long_message_,
+                                                                                std::move(subtree_values_));
+  task.tile.op = op;
+  task.tile.count = 1;
+  task.tile.results = ends ? 1 : 0;
+  task.tile.flags = (resumes ? kPieceResumes : 0) | (ends ? 0 : kPieceContinues);
+  task.tile.input = input;
+  task.tile.input_bytes = size;
+  task.tile.state = &long_message_->hasher;
+  subtrees_ = 0;
+  if (*piece_left_ != 0) return;
+  piece_left_.reset();
+  ++message_;
+  if (ends) long_message_.reset();
+}
+
+void HashStage::Consume(uint64_t size) {
+  offset_ += size;
+  *piece_left_ -= size;
+  long_message_->planned_bytes += size;
+}
+
+}  // namespace hashmesh::device

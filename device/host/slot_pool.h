@@ -1,0 +1,41 @@
+// Slots that ports borrow beyond their own. Any thread may call it.
+//
+// A port may hold no more than the pool has left. So one port alone gets half, n busy ports settle at equal
+// shares, and a newcomer always finds some.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <numeric>
+#include <vector>
+
+namespace hashmesh::device {
+
+class SlotPool {
+ public:
+  SlotPool(uint32_t first, uint32_t count) : first_(first), count_(count), free_(count), free_count_(count) {
+    std::iota(free_.rbegin(), free_.rend(), first);
+  }
+
+  [[nodiscard]] bool Owns(uint32_t slot) const { return slot - first_ < count_; }
+  [[nodiscard]] size_t free_count() const { return free_count_.load(std::memory_order_relaxed); }
+
+  // Moves slots between the pool and `spare` until that has `wanted`, or the pool has none.
+  void Balance(std::vector<uint16_t>& spare, size_t wanted) {
+    const std::scoped_lock lock(mutex_);
+    for (; spare.size() > wanted; spare.pop_back()) free_.push_back(spare.back());
+    for (; spare.size() < wanted && !free_.empty(); free_.pop_back()) spare.push_back(free_.back());
+    free_count_.store(free_.size(), std::memory_order_relaxed);
+  }
+
+ private:
+  const uint32_t first_;
+  const uint32_t count_;
+  alignas(64) std::mutex mutex_;
+  std::vector<uint16_t> free_;
+  std::atomic<size_t> free_count_;
+};
+
+}  // namespace hashmesh::device

@@ -1,0 +1,13 @@
+// From a stage's description to its host half.
+#pragma once
+
+#include "device/host/stage.h"
+
+namespace hashmesh::device {
+
+// StageSpec's alternatives are in the order of StageKind.
+inline StageKind KindOf(const StageSpec& spec) { return static_cast<StageKind>(spec.index()); }
+
+std::unique_ptr<Stage> MakeStage(const Stage::Wiring& wiring, const StageSpec& spec);
+
+}  // namespace hashmesh::device

@@ -1,0 +1,74 @@
+// The atomic operations of node code, and its clock.
+//
+// `Atomic` is for words that only one device's nodes share. A word that crosses the link has one writer, and
+// is reached only by `LinkWord`'s loads and stores: a GPU's read-modify-write is not atomic against the CPU.
+#pragma once
+
+#include <cstdint>
+
+#include "device/lanes/portable.h"
+
+#ifdef __CUDACC__
+#include <cuda/atomic>
+#else
+#include <atomic>
+#include <chrono>
+#endif
+
+namespace hashmesh::device {
+
+#ifdef __CUDACC__
+inline namespace gpu_atomics {
+
+namespace order = cuda::std;
+template <class T>
+using Atomic = cuda::atomic_ref<T, cuda::thread_scope_device>;
+template <class T>
+using LinkWord = cuda::atomic_ref<T, cuda::thread_scope_system>;
+
+// A load with this order, followed by `AcquirePeeked`, acquires. On the GPU an acquiring load empties the
+// SM's cache and holds back the loads behind it, which polling cannot afford. On the CPU the load itself
+// acquires, because ThreadSanitizer cannot follow a fence.
+inline constexpr auto kPeek = order::memory_order_relaxed;
+
+HASHMESH_NODE void AcquirePeeked() {
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ >= 13
+  asm volatile("fence.acquire.sys;" ::: "memory");  // Unlike the full fence, it waits for no store.
+#else
+  cuda::atomic_thread_fence(order::memory_order_acquire, cuda::thread_scope_system);
+#endif
+}
+
+HASHMESH_NODE uint64_t NowNs() {
+  uint64_t ns;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(ns));
+  return ns;
+}
+
+}  // namespace gpu_atomics
+#else
+inline namespace cpu_atomics {
+
+namespace order = std;
+template <class T>
+using Atomic = std::atomic_ref<T>;
+template <class T>
+using LinkWord = std::atomic_ref<T>;
+
+inline constexpr auto kPeek = order::memory_order_acquire;
+
+inline void AcquirePeeked() {}
+
+inline uint64_t NowNs() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+}  // namespace cpu_atomics
+#endif
+
+inline constexpr auto kRelaxed = order::memory_order_relaxed;
+inline constexpr auto kAcquire = order::memory_order_acquire;
+inline constexpr auto kRelease = order::memory_order_release;
+inline constexpr auto kAcquireRelease = order::memory_order_acq_rel;
+
+}  // namespace hashmesh::device

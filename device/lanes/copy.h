@@ -1,0 +1,55 @@
+// Copies by a whole warp. On the GPU they move whole rows of 512 bytes, which is what keeps the link full.
+#pragma once
+
+#include "device/lanes/lanes.h"
+
+namespace hashmesh::device {
+
+#ifdef __CUDACC__
+inline constexpr uint32_t kUnitBytes = sizeof(uint4);
+
+HASHMESH_NODE uint32_t Misalignment(const void* address, uint32_t alignment) {
+  return reinterpret_cast<uintptr_t>(address) % alignment;
+}
+
+// Copies the 16-byte unit at `source(i)` to `to[i]`, for each i below `units` whose source is not null. The
+// loads bypass the caches, because the host reuses its memory while the kernel runs, and 4 KiB of them are in
+// flight.
+template <class Source>
+HASHMESH_NODE void CopyUnits(uint4* to, uint32_t units, Source source) {
+  constexpr uint32_t kLoads = 8;
+  HASHMESH_NO_UNROLL
+  for (uint32_t first = ThisLane(); first < units; first += kLoads * kWarpLanes) {
+    uint4 loaded[kLoads];
+    HASHMESH_UNROLL
+    for (uint32_t i = 0; i < kLoads; ++i) {
+      const uint32_t unit = first + i * kWarpLanes;
+      const uint8_t* from = unit < units ? source(unit) : nullptr;
+      loaded[i] = from != nullptr ? __ldcv(reinterpret_cast<const uint4*>(from)) : uint4{};
+    }
+    HASHMESH_UNROLL
+    for (uint32_t i = 0; i < kLoads; ++i) {
+      if (first + i * kWarpLanes < units) to[first + i * kWarpLanes] = loaded[i];
+    }
+  }
+}
+
+// Copies from the device's own memory, shared memory included, to anywhere, at any alignment.
+HASHMESH_NODE void CopyBytes(void* to, const void* from, uint32_t size) {
+  SyncLanes();
+  if ((Misalignment(to, kUnitBytes) | Misalignment(from, kUnitBytes) | size % kUnitBytes) == 0) {
+    for (uint32_t i = ThisLane(); i < size / kUnitBytes; i += kWarpLanes) {
+      static_cast<uint4*>(to)[i] = static_cast<const uint4*>(from)[i];
+    }
+  } else {
+    for (uint32_t i = ThisLane(); i < size; i += kWarpLanes) {
+      static_cast<uint8_t*>(to)[i] = static_cast<const uint8_t*>(from)[i];
+    }
+  }
+  SyncLanes();
+}
+#else
+inline void CopyBytes(void* to, const void* from, uint32_t size) { memcpy(to, from, size); }
+#endif
+
+}  // namespace hashmesh::device

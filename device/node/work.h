@@ -1,0 +1,52 @@
+// What a node lends to the op that runs a tile. Only `progress` outlives the slice.
+#pragma once
+
+#include "device/lanes/atomics.h"
+#include "device/lanes/lanes.h"
+#include "device/node/layout.h"
+
+namespace hashmesh::device {
+
+inline constexpr uint64_t kSliceNs = 100'000;
+
+// Room in device memory for 1 KiB of each lane's message, with the slack that alignment needs.
+inline constexpr uint32_t kStagingBytes = 34 * 1024;
+
+struct Bytes {
+  const uint8_t* data;
+  uint32_t size;
+};
+
+// It lies in shared memory on the GPU, which keeps the registers for hashing.
+struct alignas(64) Work {
+  Tile tile;
+  uint8_t* output;  // The tile's cell, or its carry.
+  Progress* progress;
+  uint8_t* staging;  // kStagingBytes, on the GPU only.
+  uint64_t start_ns;
+  bool resumed;  // An earlier slice of the tile yielded, and left something in `progress`.
+
+  // Scratch.
+  alignas(64) uint32_t words[1280];
+  Bytes spans[kWarpLanes];
+  uint32_t marks[2][kWarpLanes];
+
+  [[nodiscard]] HASHMESH_NODE bool SliceIsOver() const {
+    return Once([this] { return NowNs() - start_ns >= kSliceNs; });
+  }
+
+  template <class T>
+  [[nodiscard]] HASHMESH_NODE T& Saved() const {
+    static_assert(sizeof(T) <= sizeof(Progress) && alignof(T) <= alignof(Progress));
+    return *reinterpret_cast<T*>(progress);
+  }
+};
+static_assert(sizeof(Work) <= size_t{6} * 1024);
+
+// How a slice ended.
+struct Step {
+  Outcome outcome = Outcome::kDone;
+  uint16_t value = 0;
+};
+
+}  // namespace hashmesh::device

@@ -1,0 +1,164 @@
+// The hash stage across lanes: a row of messages at a time, one message to a lane.
+//
+// kHashRows reads `count` messages that fill the `input_bytes` at `input`, with the given `sizes` or, if that
+// is null, of one size. It applies `algorithm` to each `rounds` times. kHashSubtree reads one BLAKE3 subtree
+// that starts at chunk `index` of its message, and writes its chaining value.
+//
+// A client can rewrite sizes in shared memory, so each is read once and then checked against `input_bytes`.
+#pragma once
+
+#include "device/hash/keccak.h"
+#include "device/hash/sha256.h"
+#include "device/stages/blake3_row.h"
+
+namespace hashmesh::device {
+
+template <class Hash, class Rows>
+class RowHasher {
+ public:
+  HASHMESH_NODE RowHasher(const Hash& hash, Work& work) : hash_(hash), tile_(work.tile), work_(work) {}
+
+  HASHMESH_NODE Outcome Run() {
+    if (work_.resumed) {
+      at_ = work_.Saved<Saved>().at;
+      work_.Saved<Saved>().digest.Restore(digest_);
+    }
+    const Outcome outcome = HashRows();
+    if (outcome == Outcome::kYield) {
+      Once([&] { work_.Saved<Saved>().at = at_; });
+      work_.Saved<Saved>().digest.Save(digest_);
+    }
+    return outcome;
+  }
+
+ private:
+  using Row = typename Rows::template Row<typename Hash::Word>;
+  using Vector = typename Row::Vector;
+  using Messages = Lanes<Bytes, Row::kWidth>;
+  static constexpr uint32_t kDigestWords = kDigestBytes / sizeof(typename Hash::Word);
+  static constexpr uint32_t kRoundsPerClockRead = 16;
+
+  struct Cursor {
+    uint32_t message;  // The first of the row in hand.
+    uint32_t offset;   // Of that message in the input, and of the next row once this one has been read.
+    uint32_t block;    // The next to absorb.
+    uint32_t round;    // How many times the function has been applied.
+  };
+
+  struct Saved {
+    Cursor at;
+    typename Row::template Spill<kDigestWords> digest;
+    typename Row::template Spill<Hash::kStateWords> state;
+  };
+
+  HASHMESH_NODE Outcome HashRows() {
+    HASHMESH_NO_UNROLL
+    while (at_.message < tile_.count) {
+      const uint32_t count = Min<uint32_t>(Row::kWidth, tile_.count - at_.message);
+      if (at_.round == 0) {
+        if (const Outcome outcome = ReadRow(count); outcome != Outcome::kDone) return outcome;
+      }
+      HASHMESH_NO_UNROLL
+      while (at_.round < tile_.rounds) {
+        hash_.template HashShort<kDigestBytes>(digest_, digest_);
+        if (++at_.round % kRoundsPerClockRead == 0 && work_.SliceIsOver()) return Outcome::kYield;
+      }
+      FixByteOrder<Hash, Row, kDigestWords>(digest_);
+      Row::StoreRow(digest_, count, work_, work_.output + size_t{at_.message} * kDigestBytes);
+      at_ = {.message = at_.message + count, .offset = at_.offset};
+    }
+    return at_.offset == tile_.input_bytes ? Outcome::kDone : Outcome::kBadSizes;
+  }
+
+  // Leaves the row's first digests in `digest_`, or the messages themselves if they are as long as one.
+  HASHMESH_NODE Outcome ReadRow(uint32_t count) {
+    const uint8_t* input = tile_.input + at_.offset;
+    const bool plain = tile_.sizes == nullptr && tile_.op == Op::kHashRows && Row::CanLoadRow(input);
+    if (plain && tile_.input_bytes == tile_.count * kDigestBytes) {
+      Row::template LoadRow<kDigestBytes>(input, count, work_, digest_);
+      FixByteOrder<Hash, Row, kDigestWords>(digest_);
+      at_.offset += count * kDigestBytes;
+      return Outcome::kDone;
+    }
+    if (plain && tile_.input_bytes == tile_.count * 64U) {
+      Vector words[2 * kDigestWords];
+      Row::template LoadRow<64>(input, count, work_, words);
+      FixByteOrder<Hash, Row, 2 * kDigestWords>(words);
+      hash_.template HashShort<64>(words, digest_);
+      at_.offset += count * 64;
+    } else {
+      Messages messages;
+      const uint64_t size = FindMessages(count, messages);
+      if (size > tile_.input_bytes - at_.offset) return Outcome::kBadSizes;
+      if (const Outcome outcome = Absorb(messages, count); outcome != Outcome::kDone) return outcome;
+      at_.offset += static_cast<uint32_t>(size);
+    }
+    at_.round = 1;
+    return Outcome::kDone;
+  }
+
+  // Returns the size of them all.
+  HASHMESH_NODE uint64_t FindMessages(uint32_t count, Messages& messages) const {
+    const uint32_t one_size = tile_.input_bytes / tile_.count;
+    const volatile uint32_t* listed = tile_.sizes;
+    const auto sizes = Map<Row::kWidth>([&](uint32_t lane) -> uint64_t {
+      if (lane >= count) return 0;
+      return listed != nullptr ? listed[at_.message + lane] : one_size;
+    });
+    const auto ends = InclusiveScan(sizes, Plus{});
+    messages = Map<Row::kWidth>([&](uint32_t lane) {
+      return Bytes{tile_.input + (at_.offset + ends[lane] - sizes[lane]), static_cast<uint32_t>(sizes[lane])};
+    });
+    return Broadcast(ends, Row::kWidth - 1);
+  }
+
+  HASHMESH_NODE Outcome Absorb(const Messages& messages, uint32_t count) {
+    if constexpr (std::is_same_v<Hash, Blake3>) {
+      const bool whole = tile_.op == Op::kHashRows;
+      const Blake3Row<Row> row(work_, whole ? Blake3::kRoot : 0, whole ? 0 : tile_.index);
+      return row.Hash(messages, count, digest_) ? Outcome::kDone : Outcome::kBadSizes;
+    } else {
+      using Reader = BlockReader<Hash, Row>;
+      auto& spill = work_.Saved<Saved>().state;
+      Reader reader(hash_, messages, work_);
+      Vector state[Hash::kStateWords];
+      Hash::Start(state);
+      if (at_.block != 0) spill.Restore(state);
+      HASHMESH_NO_UNROLL
+      while (at_.block < reader.most_blocks()) {
+        Vector block[Reader::kBlockWords];
+        reader.Read(at_.block, block);
+        Hash::Absorb(state, block);
+        reader.KeepEnded(at_.block++, state, digest_);
+        // A row that is nearly done is cheaper to finish than to fetch again.
+        if (at_.block % Reader::kStripBlocks == 0 && at_.block + 2 < reader.most_blocks() &&
+            work_.SliceIsOver()) {
+          spill.Save(state);
+          return Outcome::kYield;
+        }
+      }
+      return Outcome::kDone;
+    }
+  }
+
+  const Hash& hash_;
+  const Tile& tile_;
+  Work& work_;
+  Cursor at_{};
+  Vector digest_[kDigestWords] = {};
+};
+
+template <class Rows>
+HASHMESH_NODE Step HashRows(Work& work) {
+  const Tile& tile = work.tile;
+  switch (tile.algorithm) {
+    case Algorithm::kSha256:
+      return {RowHasher<Sha256, Rows>(Sha256{}, work).Run()};
+    case Algorithm::kBlake3:
+      return {RowHasher<Blake3, Rows>(Blake3{}, work).Run()};
+    default:
+      return {RowHasher<Keccak, Rows>(Keccak(tile.algorithm), work).Run()};
+  }
+}
+
+}  // namespace hashmesh::device

@@ -1,0 +1,60 @@
+// An engine's counters at one moment. At rest, each kind of stage has
+//   accepted = hashed + in_carry + waiting + cancelled, summed over the devices.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "device/node/tile.h"
+
+namespace hashmesh::device {
+
+enum class Device : uint8_t { kCpu, kCuda };
+
+constexpr std::string_view NameOf(Device device) { return device == Device::kCuda ? "cuda" : "cpu"; }
+
+// In the order of StageKind.
+inline constexpr std::array<std::string_view, kStageKinds> kStageNames = {"hash"};
+
+enum class PipeKind : uint8_t { kInbox, kInner, kSink };
+inline constexpr std::array<std::string_view, 3> kPipeNames = {"inbox", "inner", "sink"};
+
+// What one device's nodes counted for one kind of stage.
+struct NodeStats {
+  uint64_t hashed = 0;    // Records passed on.
+  uint64_t carried = 0;   // Records that entered the carry.
+  uint64_t in_carry = 0;  // Records that are in it now.
+  uint64_t stalls = 0;    // Entries into a stall.
+  uint64_t busy_ns = 0;
+};
+
+struct DeviceStats {
+  Device device = Device::kCpu;
+  uint32_t nodes = 0;
+  bool resident = false;  // False while the nodes are parked.
+  uint64_t starts = 0;    // How many times the nodes were started: the kernel launches, on a GPU.
+  std::array<NodeStats, kStageKinds> stages;
+};
+
+struct StageStats {
+  uint64_t accepted = 0;
+  uint64_t waiting = 0;  // Accepted, and not started.
+  uint64_t cancelled = 0;
+};
+
+struct PipeStats {
+  uint64_t used_bytes = 0;
+  uint64_t capacity_bytes = 0;
+};
+
+struct Stats {
+  std::vector<DeviceStats> devices;  // The main device first.
+  std::array<StageStats, kStageKinds> stages;
+  std::array<PipeStats, kPipeNames.size()> pipes;  // Summed over the open streams.
+  uint32_t streams = 0;
+  PipeStats arena;
+};
+
+}  // namespace hashmesh::device
