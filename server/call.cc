@@ -1,0 +1,127 @@
+#include "server/call.h"
+
+#include <spdlog/spdlog.h>
+
+#include "server/status.h"
+
+namespace hashmesh::server {
+
+Call::Call(const CallContext& context, Method method)
+    : context_(context), method_(method), decoder_(context.engine, context.regions, context.limits) {}
+
+void Call::Begin() { Signal(kProgress); }
+
+void Call::OnRequest(grpc::ByteBuffer& request) {
+  absl::StatusOr<device::Batch> batch = Decode(request);
+  request.Clear();
+  read_status_ = batch.status();
+  if (batch.ok()) read_batch_ = *std::move(batch);
+  Signal(kRead);
+}
+
+absl::StatusOr<device::Batch> Call::Decode(grpc::ByteBuffer& request) {
+  absl::StatusOr<device::Batch> batch = decoder_.Decode(request);
+  if (!batch.ok() || method_ != Method::kHash) return batch;
+  HASHMESH_TRY(decoder_.CheckEnd());
+  if (batch->output.data == nullptr && batch->records() > kResponseResults) {
+    return Invalid("the answer to ", batch->records(), " messages would pass 4 MiB; Hash takes up to ",
+                   kResponseResults, ", so use HashStream");
+  }
+  return batch;
+}
+
+void Call::OnEndOfInput() {
+  read_status_ = decoder_.CheckEnd();
+  Signal(kRead);
+}
+
+void Call::Signal(uint32_t event) {
+  if ((events_.fetch_or(event | kDriving, std::memory_order_acq_rel) & kDriving) != 0) return;
+  uint32_t idle = kDriving;
+  do {
+    const uint32_t events = events_.exchange(kDriving, std::memory_order_acquire);
+    if (!finished_) Drive(events);
+    idle = kDriving;
+  } while (!events_.compare_exchange_strong(idle, 0, std::memory_order_release, std::memory_order_relaxed));
+}
+
+void Call::Drive(uint32_t events) {
+  if ((events & kWritten) != 0) writing_ = false;
+  if ((events & kBroken) != 0 && !std::exchange(broken_, true)) {
+    end_status_ = absl::CancelledError("the call was cancelled");
+    if (stream_ != nullptr) stream_->Cancel();
+  }
+  if ((events & kRead) != 0) Accept();
+  if (stream_ != nullptr) Pump();
+  ReadIfRoom();
+  FinishIfDone();
+}
+
+void Call::Accept() {
+  reading_ = false;
+  std::optional<device::Batch> batch = std::exchange(read_batch_, std::nullopt);
+  if (end_status_) return;
+  if (!batch) {
+    end_status_ = read_status_;
+    return;
+  }
+  if (stream_ == nullptr) {
+    auto opened = context_.engine.Open(decoder_.pipeline(), {}, weak_from_this());
+    if (!opened.ok()) {
+      end_status_ = Exhausted(opened.status().message(), " (--max-streams)");
+      return;
+    }
+    stream_ = *std::move(opened);
+  }
+  context_.metrics.CountBatch(batch->data.size, batch->data.place == device::Place::kShared);
+  accepted_at_.push_back(std::chrono::steady_clock::now());
+  stream_->Submit(*std::move(batch));
+}
+
+void Call::Pump() {
+  for (bool again = true; again;) {
+    stream_->Advance();
+    std::optional<Response> response;
+    if (!writing_ && !broken_) response = encoder_.Next(*stream_);
+    // The nodes get the room that this made before the write, which may take a while.
+    again = stream_->Advance();
+    if (response) {
+      if (response->ends_answer) {
+        context_.metrics.ObserveLatency(std::chrono::steady_clock::now() - accepted_at_.front());
+        accepted_at_.pop_front();
+      }
+      context_.metrics.CountResponse(response->bytes.Length());
+      writing_ = true;
+      Write(std::move(response->bytes));
+    }
+    again = again || !stream_->Watch();
+  }
+  if (!stream_->status().ok() && !broken_)
+    end_status_ = Invalid("packed.shared_sizes: ", stream_->status().message());
+}
+
+void Call::ReadIfRoom() {
+  const bool wanted = !reading_ && !end_status_;
+  const bool room = stream_ == nullptr || stream_->HasRoom();
+  SetHeld(wanted && !room);
+  if (!wanted || !room) return;
+  reading_ = true;
+  Read();
+}
+
+void Call::SetHeld(bool held) {
+  if (std::exchange(held_, held) != held) context_.metrics.ChangeHeld(held);
+}
+
+void Call::FinishIfDone() {
+  // With no write in flight, `Pump` has emptied the sink.
+  if (!end_status_ || writing_ || (stream_ != nullptr && !stream_->Idle())) return;
+  finished_ = true;
+  stream_.reset();
+  encoder_ = {};
+  context_.metrics.CountCall(method_, end_status_->code());
+  if (!end_status_->ok()) spdlog::debug("a call ended with {}", end_status_->ToString());
+  End({static_cast<grpc::StatusCode>(end_status_->code()), std::string(end_status_->message())});
+}
+
+}  // namespace hashmesh::server

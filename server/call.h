@@ -1,0 +1,86 @@
+// One call's traffic, from requests to a stream's inbox and from its sink to responses, whatever the RPC's
+// shape.
+//
+// It reads only while the inbox has room, and takes from the sink only while no write is in flight: that is
+// all the backpressure there is, and HTTP/2 flow control carries it to the client.
+//
+// gRPC's threads and the engine's report events at any time. Whichever finds the call idle drives it until no
+// event is left, and the others leave at once, so none blocks. Only the driver touches the stream or starts
+// an operation. A call finishes only when no node uses its memory. It is held by a shared_ptr, so it outlives
+// gRPC's use of it for as long as an engine thread is inside it.
+#pragma once
+
+#include <grpcpp/support/status.h>
+
+#include <atomic>
+#include <deque>
+
+#include "server/decoder.h"
+#include "server/encoder.h"
+#include "server/metrics.h"
+
+namespace hashmesh::server {
+
+// What a daemon's calls share. It outlives them.
+struct CallContext {
+  device::Engine& engine;
+  const Regions& regions;
+  Metrics& metrics;
+  const Limits& limits;
+};
+
+class Call : public device::Listener, public std::enable_shared_from_this<Call> {
+ public:
+  void OnProgress() final { Signal(kProgress); }
+
+ protected:
+  Call(const CallContext& context, Method method);
+
+  // The operations. At most one read and one write are in flight, and `End` comes last, with no write in
+  // flight.
+  virtual void Read() = 0;
+  virtual void Write(grpc::ByteBuffer response) = 0;
+  virtual void End(grpc::Status status) = 0;
+
+  // The events. `OnRequest` and `OnEndOfInput` answer a `Read`.
+  void Begin();
+  void OnRequest(grpc::ByteBuffer& request);
+  void OnEndOfInput();
+  void OnWritten() { Signal(kWritten); }
+  void OnBroken() { Signal(kBroken); }
+
+ private:
+  enum Event : uint32_t { kProgress = 1, kRead = 2, kWritten = 4, kBroken = 8, kDriving = 16 };
+
+  absl::StatusOr<device::Batch> Decode(grpc::ByteBuffer& request);
+  void Signal(uint32_t event);
+  void Drive(uint32_t events);
+  void Accept();
+  void Pump();
+  void ReadIfRoom();
+  void SetHeld(bool held);
+  void FinishIfDone();
+
+  const CallContext& context_;
+  const Method method_;
+  std::atomic<uint32_t> events_ = 0;
+
+  // The reader's while a read is in flight, so that a payload is copied while the driver writes. kRead hands
+  // them back. With no batch, the input has ended, for the reason in `read_status_`.
+  Decoder decoder_;
+  std::optional<device::Batch> read_batch_;
+  absl::Status read_status_;
+
+  // The driver's.
+  std::unique_ptr<device::Stream> stream_;
+  Encoder encoder_;
+  std::deque<std::chrono::steady_clock::time_point> accepted_at_;  // Of each unanswered batch.
+  std::optional<absl::Status> end_status_;                         // Set once nothing more will be read.
+  bool reading_ = false;
+  bool writing_ = false;
+  bool held_ = false;
+  bool broken_ = false;
+  bool finished_ = false;
+};
+
+}  // namespace hashmesh::server

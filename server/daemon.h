@@ -1,0 +1,55 @@
+// A running daemon: the engine, and the gRPC, metrics and region servers in front of it.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "device/engine.h"
+#include "server/limits.h"
+#include "server/transport.h"
+
+namespace hashmesh::server {
+
+struct DaemonOptions {
+  // Each is host:port or unix:PATH. Port 0 picks a free one.
+  std::vector<std::string> listen = {"127.0.0.1:7464"};
+  std::string metrics_listen = "127.0.0.1:9464";
+  // Empty picks a path in the temporary folder.
+  std::string region_socket;
+  // With none, the GPU if there is a usable one.
+  std::optional<device::Device> device;
+  // Its device and max_streams come from the other options.
+  device::EngineOptions engine;
+  uint32_t window_bytes = kDefaultWindowBytes;
+  Limits limits;
+};
+
+class Daemon {
+ public:
+  // Fails, with the reason, if the device is not usable or an address cannot be had.
+  static absl::StatusOr<std::unique_ptr<Daemon>> Start(DaemonOptions options);
+  // Cancels the calls that are open.
+  ~Daemon();
+
+  // Reports not serving, takes no new call, and gives the open ones `grace` to end before it cancels them.
+  void Shutdown(std::chrono::milliseconds grace);
+
+  // With the ports that were picked.
+  [[nodiscard]] const std::vector<std::string>& addresses() const;
+  [[nodiscard]] const std::string& metrics_address() const;
+  [[nodiscard]] const device::Engine& engine() const;
+
+ private:
+  struct Parts;
+
+  explicit Daemon(std::unique_ptr<Parts> parts);
+
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace hashmesh::server

@@ -1,0 +1,26 @@
+// The limits that a daemon holds its clients to. Describe reports them.
+#pragma once
+
+#include <cstdint>
+
+#include "device/hash/algorithm.h"
+
+namespace hashmesh::server {
+
+// Keeps a response, with its framing, under the 4 MiB that a gRPC client accepts by default.
+inline constexpr uint64_t kResponseResults = ((uint64_t{4} << 20) - 64) / device::kDigestBytes;
+inline constexpr uint32_t kMaxIterations = 100'000'000;
+
+struct Limits {
+  uint64_t request_bytes = uint64_t{64} << 20;
+  uint64_t batch_messages = uint64_t{1} << 24;
+  uint32_t streams = 2048;
+  // 0 turns shared memory off.
+  uint64_t region_bytes = DefaultRegionBytes();
+  uint32_t regions = 1024;
+
+  // A quarter of the machine's memory, up to 16 GiB.
+  static uint64_t DefaultRegionBytes();
+};
+
+}  // namespace hashmesh::server

@@ -1,0 +1,16 @@
+// From a request's stages to the engine's.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include "device/pipeline.h"
+#include "hashmesh/v1/hashmesh.pb.h"
+
+namespace hashmesh::server {
+
+// An error names the stage and the field at fault.
+absl::StatusOr<device::Pipeline> ReadPipeline(const v1::HashRequest& request);
+
+std::vector<v1::Algorithm> KnownAlgorithms();
+
+}  // namespace hashmesh::server

@@ -1,0 +1,80 @@
+#include "server/reactors.h"
+
+namespace hashmesh::server {
+namespace {
+
+template <class Reactor>
+class ReactingCall : public Call, public Reactor {
+ public:
+  Reactor* Start() {
+    self_ = shared_from_this();
+    Begin();
+    return this;
+  }
+
+ protected:
+  using Call::Call;
+
+ private:
+  void End(grpc::Status status) final { Reactor::Finish(std::move(status)); }
+  void OnCancel() final { OnBroken(); }
+  void OnDone() final { const std::shared_ptr<Call> last_use = std::move(self_); }
+
+  std::shared_ptr<Call> self_;
+};
+
+class StreamCall : public ReactingCall<StreamReactor> {
+ public:
+  explicit StreamCall(const CallContext& context) : ReactingCall(context, Method::kHashStream) {}
+
+ private:
+  void Read() override { StartRead(&request_); }
+
+  void Write(grpc::ByteBuffer response) override {
+    response_.Swap(&response);
+    StartWrite(&response_);
+  }
+
+  void OnReadDone(bool ok) override { ok ? OnRequest(request_) : OnEndOfInput(); }
+
+  void OnWriteDone(bool ok) override {
+    response_.Clear();
+    if (!ok) OnBroken();
+    OnWritten();
+  }
+
+  grpc::ByteBuffer request_;
+  grpc::ByteBuffer response_;
+};
+
+// A stream of one request, whose one response leaves with the status.
+class UnaryCall : public ReactingCall<grpc::ServerUnaryReactor> {
+ public:
+  UnaryCall(const CallContext& context, const grpc::ByteBuffer& request, grpc::ByteBuffer& response)
+      : ReactingCall(context, Method::kHash), request_(request), response_(response) {}
+
+ private:
+  void Read() override { std::exchange(request_read_, true) ? OnEndOfInput() : OnRequest(request_); }
+
+  void Write(grpc::ByteBuffer response) override {
+    response_.Swap(&response);
+    OnWritten();
+  }
+
+  grpc::ByteBuffer request_;
+  grpc::ByteBuffer& response_;
+  bool request_read_ = false;
+};
+
+}  // namespace
+
+StreamReactor* StartStreamCall(const CallContext& context) {
+  return std::make_shared<StreamCall>(context)->Start();
+}
+
+grpc::ServerUnaryReactor* StartUnaryCall(const CallContext& context, const grpc::ByteBuffer& request,
+                                         grpc::ByteBuffer& response) {
+  return std::make_shared<UnaryCall>(context, request, response)->Start();
+}
+
+}  // namespace hashmesh::server

@@ -1,0 +1,16 @@
+// A reactor for each shape of RPC. Each keeps itself alive until gRPC is done with it.
+#pragma once
+
+#include <grpcpp/support/server_callback.h>
+
+#include "server/call.h"
+
+namespace hashmesh::server {
+
+using StreamReactor = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
+
+StreamReactor* StartStreamCall(const CallContext& context);
+grpc::ServerUnaryReactor* StartUnaryCall(const CallContext& context, const grpc::ByteBuffer& request,
+                                         grpc::ByteBuffer& response);
+
+}  // namespace hashmesh::server

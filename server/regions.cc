@@ -1,0 +1,91 @@
+#include "server/regions.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "device/check.h"
+#include "hashmesh/v1/hashmesh.pb.h"
+#include "server/status.h"
+
+namespace hashmesh::server {
+
+std::string RandomId() {
+  std::string id(16, '\0');
+  device::Check(getentropy(id.data(), id.size()) == 0, "the kernel gives random bytes");
+  return id;
+}
+
+absl::StatusOr<Regions::Grant> Regions::Create(uint64_t size) {
+  if (size == 0) return Invalid("size: a region cannot be empty");
+  absl::StatusOr<std::shared_ptr<void>> charge = Charge(size);
+  HASHMESH_TRY(charge);
+
+  // Allocating the pages now turns a lack of memory into an error, rather than a fault on some later access.
+  UniqueFd memory(memfd_create("hashmesh-region", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (!memory.valid() || fallocate(memory.get(), 0, 0, static_cast<off_t>(size)) != 0 ||
+      fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
+    return absl::ErrnoToStatus(errno, "cannot make a region");
+  }
+  void* mapped = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, memory.get(), 0);
+  if (mapped == MAP_FAILED) return absl::ErrnoToStatus(errno, "cannot map a region");
+  const auto unmap = [size, charge = *std::move(charge)](uint8_t* pages) { munmap(pages, size); };
+  absl::StatusOr<device::Buffer> bytes = engine_.Share({static_cast<uint8_t*>(mapped), unmap}, size);
+  HASHMESH_TRY(bytes);
+
+  Grant grant{RandomId(), std::move(memory)};
+  const std::scoped_lock lock(quota_->mutex);
+  regions_.emplace(grant.id, *std::move(bytes));
+  quota_->granted = {quota_->granted.count + 1, quota_->granted.bytes + size};
+  return grant;
+}
+
+absl::StatusOr<std::shared_ptr<void>> Regions::Charge(uint64_t size) {
+  const auto fits = [&](const Usage& usage) {
+    return usage.count < limits_.regions && size <= limits_.region_bytes - usage.bytes;
+  };
+  std::unique_lock lock(quota_->mutex);
+  // Regions that were let go a moment ago may still be on their way out.
+  if (fits(quota_->granted))
+    quota_->freed.wait_for(lock, std::chrono::seconds(2), [&] { return fits(quota_->used); });
+  Usage& used = quota_->used;
+  if (used.count == limits_.regions)
+    return Exhausted("all ", limits_.regions, " regions are in use (--max-regions)");
+  if (!fits(used)) {
+    return Exhausted("a region of ", size, " bytes does not fit: ", used.bytes, " of ", limits_.region_bytes,
+                     " are in use (--max-region-bytes)");
+  }
+  used = {used.count + 1, used.bytes + size};
+  return std::shared_ptr<void>(nullptr, [quota = quota_, size](void* /*nothing*/) {
+    const std::scoped_lock refund_lock(quota->mutex);
+    quota->used = {quota->used.count - 1, quota->used.bytes - size};
+    quota->freed.notify_all();
+  });
+}
+
+void Regions::Revoke(const std::string& id) {
+  std::unique_lock lock(quota_->mutex);
+  const auto region = regions_.extract(id);
+  quota_->granted = {quota_->granted.count - 1, quota_->granted.bytes - region.mapped().size};
+  lock.unlock();
+}
+
+absl::Status Regions::Resolve(const v1::Span& span, const char* field, device::Buffer& bytes) const {
+  const std::scoped_lock lock(quota_->mutex);
+  const auto region = regions_.find(span.region());
+  if (region == regions_.end())
+    return absl::NotFoundError(absl::StrCat(field, ".region: no client holds such a region"));
+  const uint64_t size = region->second.size;
+  if (span.offset() > size || span.size() > size - span.offset()) {
+    return Invalid(field, ": ", span.size(), " bytes at offset ", span.offset(),
+                   " do not lie within the region's ", size);
+  }
+  bytes = region->second.Slice(span.offset(), span.size());
+  return absl::OkStatus();
+}
+
+Regions::Usage Regions::usage() const {
+  const std::scoped_lock lock(quota_->mutex);
+  return quota_->used;
+}
+
+}  // namespace hashmesh::server

@@ -1,0 +1,47 @@
+#include "server/service.h"
+
+#include "server/pipeline.h"
+
+namespace hashmesh::server {
+
+HashService::HashService(const CallContext& context, const std::string& region_socket,
+                         const std::string& instance)
+    : context_(context) {
+  description_.set_version(HASHMESH_VERSION);
+  description_.set_device(std::string(NameOf(context.engine.device())));
+  description_.set_device_name(context.engine.device_name());
+  description_.set_nodes(context.engine.nodes());
+  for (const v1::Algorithm algorithm : KnownAlgorithms()) description_.add_algorithms(algorithm);
+  description_.set_region_socket(region_socket);
+  description_.set_instance(instance);
+  v1::Limits& limits = *description_.mutable_limits();
+  limits.set_request_bytes(context.limits.request_bytes);
+  limits.set_batch_messages(context.limits.batch_messages);
+  limits.set_response_results(kResponseResults);
+  limits.set_stages(device::kMaxStages);
+  limits.set_iterations(kMaxIterations);
+  limits.set_streams(context.limits.streams);
+  limits.set_region_bytes(context.limits.region_bytes);
+  limits.set_regions(context.limits.regions);
+}
+
+grpc::ServerUnaryReactor* HashService::Hash(grpc::CallbackServerContext* /*call*/,
+                                            const grpc::ByteBuffer* request, grpc::ByteBuffer* response) {
+  return StartUnaryCall(context_, *request, *response);
+}
+
+StreamReactor* HashService::HashStream(grpc::CallbackServerContext* /*call*/) {
+  return StartStreamCall(context_);
+}
+
+grpc::ServerUnaryReactor* HashService::Describe(grpc::CallbackServerContext* call,
+                                                const v1::DescribeRequest* /*request*/,
+                                                v1::DescribeResponse* response) {
+  *response = description_;
+  context_.metrics.CountCall(Method::kDescribe, absl::StatusCode::kOk);
+  grpc::ServerUnaryReactor* reactor = call->DefaultReactor();
+  reactor->Finish(grpc::Status::OK);
+  return reactor;
+}
+
+}  // namespace hashmesh::server

@@ -1,0 +1,23 @@
+#include "server/transport.h"
+
+#include <grpcpp/server_builder.h>
+#include <malloc.h>
+
+namespace hashmesh::server {
+
+void ConfigureTransport(grpc::ServerBuilder& builder, uint32_t window_bytes, uint64_t request_bytes) {
+  // Left to itself, gRPC keeps widening the window of a stream that nobody reads.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, static_cast<int>(window_bytes));
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, (1 << 24) - 1);
+  // Or a second daemon would silently share the port.
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  builder.SetMaxReceiveMessageSize(static_cast<int>(request_bytes));
+}
+
+void KeepMallocPages() {
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+}
+
+}  // namespace hashmesh::server
