@@ -2,7 +2,9 @@
 #include <fcntl.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <map>
+#include <utility>
 
 #include "commands.h"
 #include "console.h"
@@ -13,12 +15,18 @@ namespace {
 
 constexpr const char* kAlgorithmHelp = "sha256, sha256d, sha3-256, keccak256 or blake3";
 
-// CLI11 has meanings of its own for some words that are good file names. They pass through it behind a NUL,
-// which no real argument holds.
-std::string Shield(const std::string& word) {
-  const bool special =
-      (word.starts_with('[') && word.ends_with(']')) || word == "++" || word == "{}" || word == "%%";
-  return special ? std::string(1, '\0').append(word) : word;
+// CLI11 has meanings of its own for some words that are good file names, and for a `--` that follows a file.
+// Such words, and all after `--`, pass through it behind a NUL, which no real argument holds.
+std::vector<std::string> Shield(std::span<char*> arguments) {
+  std::vector<std::string> words;
+  bool flags_ended = false;
+  for (const std::string_view word : arguments) {
+    if (word == "--" && !std::exchange(flags_ended, true)) continue;
+    const bool special =
+        (word.starts_with('[') && word.ends_with(']')) || word == "++" || word == "{}" || word == "%%";
+    words.emplace_back(flags_ended || special ? 1 : 0, '\0').append(word);
+  }
+  return words;
 }
 
 void Unshield(std::string& word) {
@@ -129,13 +137,14 @@ int Main(std::span<char*> arguments) {
   const CLI::App* bench = AddBench(app, bench_options);
   AddSum(app, sum_options);
 
-  std::vector<std::string> last_first;
-  for (size_t i = arguments.size(); i > 1; --i) last_first.push_back(Shield(arguments[i - 1]));
+  std::vector<std::string> last_first = Shield(arguments.subspan(1));
+  std::ranges::reverse(last_first);
   try {
     app.parse(last_first);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 1;
   }
+  Unshield(run_options.pipeline);
   Unshield(run_options.file);
   std::ranges::for_each(sum_options.files, Unshield);
 

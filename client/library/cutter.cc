@@ -59,8 +59,7 @@ absl::Status CheckBatch(const Buffer& buffer, const Batch& batch) {
     return absl::InvalidArgumentError("the batch's data does not lie in its buffer");
   }
   if (batch.message_size == 0) {
-    const uint64_t sum =
-        std::reduce(batch.sizes.begin(), batch.sizes.end(), uint64_t{0}, std::plus<uint64_t>());
+    const uint64_t sum = std::accumulate(batch.sizes.begin(), batch.sizes.end(), uint64_t{0});
     if (sum != size_bytes) {
       return absl::InvalidArgumentError(
           absl::StrCat("the batch's sizes add up to ", sum, " bytes, but its data holds ", size_bytes));
