@@ -11,8 +11,6 @@
 
 namespace hashmesh {
 
-inline auto IsOk() { return testing::Eq(absl::OkStatus()); }
-
 inline auto Fails(absl::StatusCode code, const std::string& cause = "") {
   return testing::AllOf(testing::Property("code", &absl::Status::code, code),
                         testing::ResultOf([](const absl::Status& status) { return status.ToString(); },

@@ -9,6 +9,7 @@
 #include "hashmesh/client.h"
 #include "tests/client/matchers.h"
 #include "tests/client/scripted_service.h"
+#include "tests/support/back_ends.h"
 
 namespace hashmesh {
 namespace {
@@ -69,9 +70,8 @@ class Wire : public testing::Test {
 };
 
 TEST_F(Wire, AnAnswerMayComeInSeveralResponses) {
-  EXPECT_THAT(Exchange({ScriptedService::Answer(2, true), ScriptedService::Answer(0, true),
-                        ScriptedService::Answer(1)}),
-              IsOk());
+  EXPECT_OK(Exchange(
+      {ScriptedService::Answer(2, true), ScriptedService::Answer(0, true), ScriptedService::Answer(1)}));
   EXPECT_EQ(results(), 3);
 }
 
@@ -126,9 +126,9 @@ TEST_F(Wire, RequestsKeepWithinTheDaemonsLimitsWhateverTheOptionsSay) {
                        }),
                        1, {.batch_bytes = size_t{1} << 30});
   const Buffer buffer = Value(stream.Borrow(3 * ScriptedService::kRequestBytes));
-  ASSERT_THAT(stream.Send(buffer, {.data = buffer.view(), .message_size = buffer.size()}), IsOk());
-  ASSERT_THAT(stream.Send(buffer, {.data = buffer.view().substr(0, 2500), .message_size = 1}), IsOk());
-  EXPECT_THAT(stream.Finish(), IsOk());
+  ASSERT_OK(stream.Send(buffer, {.data = buffer.view(), .message_size = buffer.size()}));
+  ASSERT_OK(stream.Send(buffer, {.data = buffer.view().substr(0, 2500), .message_size = 1}));
+  EXPECT_OK(stream.Finish());
   EXPECT_EQ(results(), 2501);
 }
 
@@ -142,11 +142,11 @@ TEST_F(Wire, ALongMessageIsCutAtMultiplesOf64KiBAndStaysOnOneConnection) {
                          peers.insert(peer);
                        }),
                        4);
-  ASSERT_THAT(stream.Add("a short message first"), IsOk());
+  ASSERT_OK(stream.Add("a short message first"));
   const std::string part(1000, 'x');
-  for (int i = 0; i < 20'000; ++i) ASSERT_THAT(stream.AddPart(part), IsOk());
-  ASSERT_THAT(stream.Add(""), IsOk());
-  EXPECT_THAT(stream.Finish(), IsOk());
+  for (int i = 0; i < 20'000; ++i) ASSERT_OK(stream.AddPart(part));
+  ASSERT_OK(stream.Add(""));
+  EXPECT_OK(stream.Finish());
   EXPECT_EQ(results(), 2);
   EXPECT_EQ(peers.size(), 1);
 }
@@ -164,9 +164,9 @@ TEST_F(Wire, ABusyStreamUsesEveryConnection) {
                        kConnections);
   const Buffer buffer = Value(stream.Borrow(1));
   for (size_t i = 0; i < kConnections; ++i) {
-    ASSERT_THAT(stream.Send(buffer, {.data = buffer.view(), .message_size = 1}), IsOk());
+    ASSERT_OK(stream.Send(buffer, {.data = buffer.view(), .message_size = 1}));
   }
-  EXPECT_THAT(stream.Finish(), IsOk());
+  EXPECT_OK(stream.Finish());
   EXPECT_EQ(peers.size(), kConnections);
 }
 
@@ -177,8 +177,8 @@ TEST_F(Wire, AddedMessagesOfOneSizeTravelAsOneBatchWithoutTheirSizes) {
                          ++requests;
                        }),
                        1, {.max_wait = std::chrono::hours(1)});
-  for (int i = 0; i < 1000; ++i) ASSERT_THAT(stream.Add("four"), IsOk());
-  EXPECT_THAT(stream.Finish(), IsOk());
+  for (int i = 0; i < 1000; ++i) ASSERT_OK(stream.Add("four"));
+  EXPECT_OK(stream.Finish());
   EXPECT_EQ(requests, 1);
 }
 
