@@ -137,7 +137,12 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(DaemonOptions options) {
 
 Daemon::Daemon(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
-Daemon::~Daemon() { Shutdown({}); }
+Daemon::~Daemon() {
+  Shutdown({});
+  // The HTTP server takes up to two seconds to notice that it should stop, and nothing needs to wait for that.
+  parts_->exposer->RemoveCollectable(parts_->metrics);
+  std::thread([exposer = std::move(parts_->exposer)] {}).detach();
+}
 
 void Daemon::Shutdown(std::chrono::milliseconds grace) {
   parts_->server->GetHealthCheckService()->Shutdown();

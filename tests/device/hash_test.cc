@@ -159,15 +159,14 @@ TEST_P(Hashing, GivesTheSameDigestWhereverAMessageIsSplit) {
 }
 
 TEST_P(Hashing, CountsPastFourGibibytes) {
+  if (kSanitized) GTEST_SKIP() << "it would take minutes";
   const device::Batch mebibyte = MakePiece({std::string(size_t{1} << 20, '\0')}, true);
   std::vector<device::Batch> batches(4097, mebibyte);
   batches.back().continues = false;
   EXPECT_EQ(Hex(Answers({kSha256}, batches).back()),
             "829816e339ff597ec3ada4c30fc840d3f2298444169d242952a54bcf3fcd7747");
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)  // They would take minutes.
   EXPECT_EQ(Hex(Answers({kBlake3}, batches).back()),
             "72f0d67b8d998795377c564d56d7179c99a5e6acc2ed017e4d25329c37924df4");
-#endif
 }
 
 TEST_P(Hashing, FollowsChainsAcrossSlices) {

@@ -20,6 +20,13 @@
 
 namespace hashmesh::test {
 
+// Under a sanitizer, hashing is slow and memory use says little.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+inline constexpr bool kSanitized = true;
+#else
+inline constexpr bool kSanitized = false;
+#endif
+
 inline absl::Status StatusOf(absl::Status status) { return status; }
 
 template <class T>

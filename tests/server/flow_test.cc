@@ -1,0 +1,145 @@
+// Backpressure, many streams, and cancellation, over real connections.
+#include <fstream>
+#include <random>
+
+#include "tests/server/rpc_fixture.h"
+
+namespace hashmesh::test {
+namespace {
+
+size_t ResidentBytes() {
+  size_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;
+  return pages * sysconf(_SC_PAGESIZE);
+}
+
+class Flow : public RpcTest {};
+HASHMESH_TEST_BACK_ENDS(Flow);
+
+// Writes until it is told to stop. Each batch starts with its own number, so that a lost or swapped one
+// shows.
+class Flood {
+ public:
+  Flood(std::unique_ptr<OpenCall> call, const v1::HashRequest& request)
+      : call_(std::move(call)), writer_([this, numbered = request](const std::stop_token& stop) mutable {
+          for (; !stop.stop_requested(); ++written_) {
+            numbered.mutable_packed()->mutable_data()->replace(0, 64, First(written_));
+            if (!call_->stream->Write(numbered)) break;
+          }
+          call_->stream->WritesDone();
+        }) {}
+
+  static std::string First(size_t batch) { return RandomBytes(64, batch); }
+
+  void ExpectEveryAnswer(const std::string& digests) {
+    writer_.request_stop();
+    size_t answers = 0;
+    while (const auto answer = call_->ReadAnswer()) {
+      EXPECT_TRUE(*answer == Digest(kSha256d, First(answers++)) + digests.substr(32));
+    }
+    writer_.join();
+    EXPECT_EQ(answers, written_);
+    EXPECT_TRUE(call_->stream->Finish().ok());
+  }
+
+ private:
+  std::unique_ptr<OpenCall> call_;
+  size_t written_ = 0;
+  std::jthread writer_;
+};
+
+TEST_P(Flow, StopsClientsThatDoNotReadInBoundedMemoryWhileAnotherGoesOn) {
+  const size_t streams = kSanitized ? 4 : 64;
+  const std::string bytes = RandomBytes(size_t{1} << 20, 1);
+  const std::string digests = Digests(kSha256d, Split(bytes, 64));
+  const v1::HashRequest request = PackedRequest(bytes);
+  const auto stub = NewStub();
+  const size_t before = ResidentBytes();
+  std::vector<std::unique_ptr<Flood>> floods(streams);
+  for (auto& flood : floods) flood = std::make_unique<Flood>(Open(*stub), request);
+
+  EXPECT_TRUE(Eventually([&] {
+    return Metric("hashmesh_flow_controlled_streams") == streams && NodeTotals(stats()).stalls >= streams &&
+           !stats().devices.front().resident;
+  }));
+  const device::Stats stalled = stats();
+  EXPECT_TRUE(Balances(stalled));
+  EXPECT_GT(Metric("hashmesh_carried_total"), 0);
+  EXPECT_GT(Metric("hashmesh_flow_controlled_seconds_total"), 0);
+  EXPECT_GE(Metric("hashmesh_pipe_used_bytes{pipe=\"sink\"}"),
+            Metric("hashmesh_pipe_capacity_bytes{pipe=\"sink\"}"));
+
+  // On the same connection as the stalled ones.
+  const auto beside = Open(*stub);
+  for (int i = 0; i < 10; ++i) {
+    beside->stream->Write(request);
+    EXPECT_TRUE(beside->ReadAnswer() == digests);
+  }
+  beside->context.TryCancel();
+  EXPECT_EQ(stats().stages[0].accepted, stalled.stages[0].accepted + 10 * digests.size() / 32);
+  // The clients are in this process too, and each holds its request and a serialized copy.
+  if (!kSanitized) {
+    EXPECT_LT(ResidentBytes() - before - streams * 2 * bytes.size(), size_t{512} << 20);
+  }
+
+  for (const auto& flood : floods) flood->ExpectEveryAnswer(digests);
+  EXPECT_TRUE(ComesToRest());
+}
+
+TEST_P(Flow, KeepsAThousandStreamsOpenAtOnce) {
+  const auto stub = NewStub();
+  std::vector<std::unique_ptr<OpenCall>> calls(1000);
+  for (auto& call : calls) call = Open(*stub);
+  for (int round = 0; round < 2; ++round) {
+    for (size_t i = 0; i < calls.size(); ++i)
+      calls[i]->stream->Write(PackedRequest(RandomBytes(64, i + round)));
+    for (size_t i = 0; i < calls.size(); ++i)
+      ASSERT_EQ(calls[i]->ReadAnswer(), Digest(kSha256d, RandomBytes(64, i + round)));
+    EXPECT_EQ(Metric("hashmesh_open_streams"), calls.size());
+  }
+  for (const auto& call : calls) call->stream->WritesDone();
+  for (const auto& call : calls) EXPECT_TRUE(call->stream->Finish().ok());
+  EXPECT_TRUE(ComesToRest());
+}
+
+TEST_P(Flow, ReturnsAllThatACallHeldWhereverItIsCancelledOrTimesOut) {
+  const std::string bytes = RandomBytes(64 * 3000, 2);
+  const std::string digests = Digests(kSha256d, Split(bytes, 64));
+  const v1::HashRequest request = PackedRequest(bytes);
+  const v1::HashRequest endless =
+      Parse("pipeline { hash { algorithm: 1 iterations: 100000000 } } texts: 'a'");
+  const auto abuse = [&](uint64_t seed) {
+    std::mt19937_64 random(seed);
+    const auto stub = NewStub();
+    for (int i = 0; i < (kSanitized ? 60 : 500); ++i) {
+      OpenCall call;
+      const bool slow = random() % 8 == 0;
+      call.context.set_deadline(std::chrono::system_clock::now() +
+                                std::chrono::microseconds(random() % 10'000));
+      if (v1::HashResponse response; random() % 4 == 0) {
+        EXPECT_TRUE(!stub->Hash(&call.context, slow ? endless : request, &response).ok() ||
+                    response.digests() == digests);
+        continue;
+      }
+      call.stream = stub->HashStream(&call.context);
+      const uint64_t writes = random() % 5;
+      for (uint64_t j = 0; j < writes; ++j) call.stream->Write(slow ? endless : request);
+      if (random() % 2 == 0) call.stream->WritesDone();
+      for (uint64_t j = random() % (writes + 1); j != 0; --j)
+        EXPECT_TRUE(call.ReadAnswer().value_or(digests) == digests);
+      call.context.TryCancel();
+      call.stream->Finish();
+    }
+  };
+  {
+    std::vector<std::jthread> clients;
+    for (uint64_t seed = 0; seed < 4; ++seed) clients.emplace_back(abuse, seed);
+  }
+  EXPECT_TRUE(ComesToRest());
+  EXPECT_GT(Metric("hashmesh_calls_total{code=\"CANCELLED\""), 0);
+  EXPECT_EQ(Metric("hashmesh_flow_controlled_streams"), 0);
+  EXPECT_TRUE(Stream({request}).answers == Messages{digests});
+}
+
+}  // namespace
+}  // namespace hashmesh::test
