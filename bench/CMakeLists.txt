@@ -1,0 +1,23 @@
+# hashmesh-bench. harness/ runs and reports the rows, drivers/ time hashmesh, baselines/ time what it is set against,
+# and rows/ pair the two.
+find_package(CURL REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+
+add_executable(hashmesh-bench
+  main.cc
+  baselines/cpu.cc baselines/multi_buffer.cc baselines/openssl.cc baselines/rival_servers.cc
+  drivers/in_process.cc drivers/library.cc drivers/server.cc drivers/socket_load.cc
+  harness/isolation.cc harness/memory_file.cc harness/messages.cc harness/parallel.cc harness/process.cc
+  harness/report.cc harness/run.cc harness/timing.cc harness/verdict.cc
+  rows/algorithms.cc rows/files.cc rows/mesh.cc rows/shared_memory.cc rows/socket.cc rows/table.cc)
+target_link_libraries(hashmesh-bench PRIVATE
+  hashmesh_device hashmesh_server hashmesh::client
+  absl::function_ref absl::str_format absl::strings CLI11::CLI11 CURL::libcurl nlohmann_json::nlohmann_json OpenSSL::Crypto)
+add_dependencies(hashmesh-bench hashmeshd hashmesh_command)
+
+if(HASHMESH_CUDA)
+  target_sources(hashmesh-bench PRIVATE baselines/gpu.cc baselines/kernels.cu)
+  target_link_libraries(hashmesh-bench PRIVATE CUDA::cudart_static)
+else()
+  target_sources(hashmesh-bench PRIVATE baselines/no_cuda.cc)
+endif()

@@ -1,0 +1,30 @@
+// The GPU with no mesh: ordinary kernels on pinned memory. Call these only while no engine or daemon has the
+// GPU, since a resident kernel fills it. Failure ends the job.
+#pragma once
+
+#include <string>
+
+#include "bench/harness/workload.h"
+
+namespace hashmesh::bench {
+
+inline constexpr size_t kSmallBatchMessages = 32;
+
+// Fails if there is no usable GPU.
+std::string GpuName();
+
+// How fast a kernel that does nothing else reads pinned memory, in GB/s.
+Rival TimeLinkReads(const Settings& settings);
+
+// The rest take sha256d of 64 bytes, and check their digests.
+
+// One launch for all the messages.
+Rival TimeBareKernel(const Settings& settings, const Workload& workload);
+// A launch for each small batch, over that many CUDA streams.
+Rival TimeLaunchForEachBatch(const Settings& settings, const Workload& workload, size_t streams);
+
+// The median round trip of a small batch, with copies to and from device memory or on pinned memory.
+enum class Route { kCopies, kPinned };
+Rival TimeLaunchRoundTrip(const Settings& settings, const Workload& workload, Route route);
+
+}  // namespace hashmesh::bench

@@ -1,0 +1,21 @@
+// Takes the place of gpu.cc in a build without nvcc. GpuName fails, so no row calls the rest.
+#include "bench/baselines/gpu.h"
+
+namespace hashmesh::bench {
+namespace {
+
+[[noreturn]] void NoCuda() { Fail("this build has no CUDA back end"); }
+
+}  // namespace
+
+std::string GpuName() { NoCuda(); }
+Rival TimeLinkReads(const Settings& /*settings*/) { NoCuda(); }
+Rival TimeBareKernel(const Settings& /*settings*/, const Workload& /*workload*/) { NoCuda(); }
+Rival TimeLaunchForEachBatch(const Settings& /*settings*/, const Workload& /*workload*/, size_t /*streams*/) {
+  NoCuda();
+}
+Rival TimeLaunchRoundTrip(const Settings& /*settings*/, const Workload& /*workload*/, Route /*route*/) {
+  NoCuda();
+}
+
+}  // namespace hashmesh::bench

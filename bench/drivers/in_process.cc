@@ -1,0 +1,101 @@
+#include "bench/drivers/in_process.h"
+
+#include <chrono>
+#include <thread>
+
+#include "bench/drivers/placement.h"
+#include "device/engine.h"
+
+namespace hashmesh::bench {
+namespace {
+
+// One stream that is sent a workload's messages lap after lap, and whose results are checked.
+class Feed {
+ public:
+  Feed(device::Engine& engine, const Workload& workload, const MeshLoad& load)
+      : messages_(workload.messages),
+        batch_messages_(load.batch_messages),
+        pinned_(engine.Allocate(messages_.bytes().size())),
+        checker_(workload.expected.span()),
+        stream_(Must(engine.Open({workload.spec}, load.pipes))) {
+    if (pinned_.place != device::Place::kPinned) Fail("the messages do not fit the engine's arena");
+    messages_.CopyTo(pinned_.data.get());
+  }
+
+  bool HasRoom() const { return stream_->HasRoom(); }
+  bool past_first_lap() const { return checker_.past_first_lap(); }
+
+  void Submit() {
+    const size_t count = std::min(batch_messages_, messages_.count() - next_);
+    const size_t size = messages_.one_size();
+    stream_->Submit({.data = pinned_.Slice(next_ * size, count * size), .count = count});
+    next_ = next_ + count == messages_.count() ? 0 : next_ + count;
+  }
+
+  // Returns how many results arrived.
+  uint64_t Poll() {
+    const uint64_t before = checker_.seen();
+    stream_->Advance();
+    Must(stream_->status());
+    while (const auto results = stream_->Take()) checker_.Check(results->data.data.get(), results->count);
+    return checker_.seen() - before;
+  }
+
+ private:
+  const Messages& messages_;
+  size_t batch_messages_;
+  size_t next_ = 0;
+  device::Buffer pinned_;
+  Checker checker_;
+  std::unique_ptr<device::Stream> stream_;
+};
+
+Result WithEngine(const Workload& workload, const MeshLoad& load,
+                  absl::FunctionRef<Figure(device::Engine&)> time) {
+  device::EngineOptions options{.device = load.device,
+                                .on_fault = [](const absl::Status& fault) { Must(fault); }};
+  // The arena rounds sizes up, and holds the sinks too.
+  options.arena_bytes = load.streams * (2 * workload.messages.bytes().size() + (size_t{256} << 20));
+  const std::unique_ptr<device::Engine> engine = Must(device::Engine::Create(options));
+  NoteProgress();
+  Result result{.value = time(*engine)};
+
+  std::map<std::string, double> hashed;
+  for (const device::DeviceStats& device : engine->ReadStats().devices) {
+    for (const device::NodeStats& stage : device.stages)
+      hashed[std::string(NameOf(device.device))] += stage.hashed;
+  }
+  result.notes = {PlacementNote(hashed)};
+  return result;
+}
+
+}  // namespace
+
+Result TimeMesh(const Settings& settings, const Workload& workload, const MeshLoad& load) {
+  return WithEngine(workload, load, [&](device::Engine& engine) {
+    return TimeLoad(settings, load.streams, workload.message_work(), [&](size_t /*stream*/, Meter& meter) {
+      Feed feed(engine, workload, load);
+      while (meter.running()) {
+        while (feed.HasRoom()) feed.Submit();
+        const uint64_t results = feed.Poll();
+        if (feed.past_first_lap()) meter.Count(results);
+        // The CPU's nodes have every core, so a thread that spins would take one from them.
+        if (results == 0 && load.device == device::Device::kCpu)
+          std::this_thread::sleep_for(std::chrono::microseconds(50));
+      }
+    });
+  });
+}
+
+Result TimeMeshRoundTrip(const Settings& settings, const Workload& workload) {
+  const MeshLoad load{.batch_messages = workload.messages.count()};
+  return WithEngine(workload, load, [&](device::Engine& engine) {
+    Feed feed(engine, workload, load);
+    return TimeRoundTrips(settings, 0.5, [&] {
+      feed.Submit();
+      for (uint64_t due = load.batch_messages; due != 0;) due -= feed.Poll();
+    });
+  });
+}
+
+}  // namespace hashmesh::bench

@@ -1,0 +1,73 @@
+#include "bench/harness/process.h"
+
+#include <absl/strings/str_cat.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <ctime>
+#include <filesystem>
+#include <thread>
+#include <utility>
+
+#include "bench/harness/isolation.h"
+
+namespace hashmesh::bench {
+
+Process::Process(std::vector<std::string> command) : name_(command.at(0)) {
+  std::vector<char*> argv(command.size() + 1);
+  for (size_t i = 0; i < command.size(); ++i) argv[i] = command[i].data();
+  // fork would copy the page tables of gigabytes of input, and that time would count against a timed command.
+  // NOLINTBEGIN(clang-analyzer-unix.Vfork): these system calls leave the parent's memory alone.
+  const pid_t pid = vfork();
+  if (pid == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    dup2(output_.fd(), STDOUT_FILENO);
+    dup2(log_.fd(), STDERR_FILENO);
+    execvp(argv[0], argv.data());
+    _exit(127);
+  }
+  // NOLINTEND(clang-analyzer-unix.Vfork)
+  pid_ = MustCall(pid, "vfork");
+}
+
+Process::~Process() {
+  if (pid_ == 0) return;
+  kill(pid_, SIGKILL);
+  waitpid(pid_, nullptr, 0);
+}
+
+std::string Process::Finish() {
+  int wait_status = 0;
+  MustCall(waitpid(std::exchange(pid_, 0), &wait_status, 0), "waitpid");
+  if (wait_status != 0) Fail(absl::StrCat(name_, " failed: ", log_.Read()));
+  return output_.Read();
+}
+
+std::string Process::AwaitLogged(std::string_view prefix) {
+  while (waitpid(pid_, nullptr, WNOHANG) == 0) {
+    const std::string log = log_.Read();
+    if (const size_t at = log.find(prefix); at != std::string::npos) {
+      const size_t begin = at + prefix.size();
+      const size_t end = log.find_first_of(" ,\n", begin);
+      if (end != std::string::npos) return log.substr(begin, end - begin);
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  Fail(absl::StrCat(name_, " did not start: ", log_.Read()));
+}
+
+double Process::cpu_seconds() const {
+  clockid_t clock{};
+  timespec time{};
+  Must(absl::ErrnoToStatus(clock_getcpuclockid(pid_, &clock), "clock_getcpuclockid"));
+  MustCall(clock_gettime(clock, &time), "clock_gettime");
+  return time.tv_sec + time.tv_nsec * 1e-9;
+}
+
+std::string Sibling(std::string_view name) {
+  return std::filesystem::read_symlink("/proc/self/exe").replace_filename(name);
+}
+
+}  // namespace hashmesh::bench

@@ -1,0 +1,40 @@
+// A child process whose output is kept in memory. Destroying it kills the child, as does the end of the
+// thread that started it. For one thread; failure ends the job.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "bench/harness/memory_file.h"
+
+namespace hashmesh::bench {
+
+class Process {
+ public:
+  // `command[0]` is a path, or a name on PATH.
+  explicit Process(std::vector<std::string> command);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  // Waits for the child to succeed, and returns its standard output.
+  std::string Finish();
+  // Waits until the child's standard error holds `prefix`, and returns the word after it.
+  std::string AwaitLogged(std::string_view prefix);
+  // The CPU time of all its threads so far.
+  double cpu_seconds() const;
+
+ private:
+  MemoryFile output_;
+  MemoryFile log_;
+  std::string name_;
+  pid_t pid_ = 0;
+};
+
+// The path of a program that is installed beside this one.
+std::string Sibling(std::string_view name);
+
+}  // namespace hashmesh::bench

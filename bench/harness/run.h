@@ -1,0 +1,28 @@
+// Runs rows one after another, and prints each as it ends. It forks, so see isolation.h for who may call it.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "bench/harness/settings.h"
+
+namespace hashmesh::bench {
+
+struct RunOptions {
+  // All of them if empty.
+  std::vector<std::string> rows;
+  // auto, cuda or cpu.
+  std::string device = "auto";
+  bool json = false;
+  unsigned deadline_seconds = 40;
+  std::filesystem::path scratch_parent = "/dev/shm";
+  // Its `gpu` and `scratch` follow from the above.
+  Settings settings;
+};
+
+// Returns whether every row ran or was skipped. A missed target is no failure, as it holds on one machine
+// only.
+bool RunRows(RunOptions options);
+
+}  // namespace hashmesh::bench

@@ -1,0 +1,34 @@
+#include "bench/harness/row.h"
+#include "bench/rows/rows.h"
+
+namespace hashmesh::bench {
+namespace {
+
+constexpr bool kNeedsGpu = true;
+
+constexpr Row kRows[] = {
+    {"mesh_bulk", "M msg/s", MeshBulk, {.times_baseline = 0.95}, kNeedsGpu},
+    {"mesh_small", "M msg/s", MeshSmall, {.at_least = 400}, kNeedsGpu},
+    {"mesh_latency", "us", MeshLatency, {.at_most = 14}, kNeedsGpu},
+    {"grpc_bulk", "M msg/s", GrpcBulk, {.times_baseline = 2, .times_ceiling = 0.85}},
+    {"grpc_single", "M msg/s", GrpcSingle, {.times_baseline = 4}},
+    {"client_add", "M msg/s", ClientAdd, {.times_baseline = 3}},
+    {"cpu_bulk", "M msg/s", CpuBulk, {.times_baseline = 2.2}},
+    {"shm_bulk", "M msg/s", ShmBulk, {.at_least = 720, .times_baseline = 2.5, .at_most_daemon_cores = 2}},
+    {"shm_mixed", "GB/s", ShmMixed, {.at_least = 40}},
+    {"grpc_latency", "us", GrpcLatency, {.at_most_over_baseline = 25}},
+    {"grpc_latency_loaded", "us", GrpcLatencyLoaded, {.at_most = 1000}},
+    {"sha256_4k", "GB/s", Sha256Of4k, {.at_least = 45}},
+    {"keccak_4k", "GB/s", KeccakOf4k, {.at_least = 45}},
+    {"keccak_64", "M msg/s", KeccakOf64, {.at_least = 700}},
+    {"blake3_large", "GB/s", Blake3Large, {.at_least = 45}},
+    {"chain", "G hashes/s", Chain, {.at_least = 11}},
+    {"sha256_large", "GB/s", Sha256Large, {.times_baseline = 0.9}},
+    {"sum_files", "GB/s", SumFiles, {.times_baseline = 2}},
+};
+
+}  // namespace
+
+std::span<const Row> AllRows() { return kRows; }
+
+}  // namespace hashmesh::bench
