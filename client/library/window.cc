@@ -1,6 +1,7 @@
 #include "window.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "call.h"
@@ -14,6 +15,7 @@ constexpr size_t kSocketBatchBytes = size_t{1} << 20;
 constexpr size_t kSharedBatchBytes = size_t{16} << 20;
 constexpr size_t kFlights = 8;
 constexpr size_t kFlightsForEachCall = 4;
+constexpr std::chrono::milliseconds kStandby{1};
 // The sizes and digests of this many messages ride on the request and response at no cost worth a region.
 constexpr size_t kMessagesWithoutSidecar = 128;
 
@@ -83,7 +85,7 @@ absl::Status Window::SendRequest(const Buffer& buffer, const Batch& batch) {
   lock.lock();
   ++flights_by_call_[flight.call];
   flights_.push_back(std::move(flight));
-  const bool wake = NeedsReader();
+  const bool wake = NeedsReader() && (!standing_by_ || flights_.size() > 1);
   lock.unlock();
   if (wake) reader_needed_.notify_one();
   return absl::OkStatus();
@@ -91,6 +93,7 @@ absl::Status Window::SendRequest(const Buffer& buffer, const Batch& batch) {
 
 absl::Status Window::Flush() {
   Lock lock(mutex_);
+  flushed_ = true;
   return WaitUntil(lock, [&] { return flights_.empty(); });
 }
 
@@ -144,12 +147,21 @@ absl::Status Window::WaitUntil(Lock& lock, absl::FunctionRef<bool()> ready) {
   return status_;
 }
 
+// A sender that has just flushed will probably flush its next request too, and read that answer itself. So
+// this thread then stands by: a lone request does not wake it, and it looks for one after a moment instead.
 void Window::ReadWhenNobodyDoes() {
   Lock lock(mutex_);
-  while (true) {
-    reader_needed_.wait(lock, [&] { return !status_.ok() || NeedsReader(); });
-    if (!status_.ok()) return;
-    AnswerOldest(lock);
+  while (status_.ok()) {
+    if (NeedsReader()) {
+      AnswerOldest(lock);
+      continue;
+    }
+    standing_by_ = std::exchange(flushed_, false);
+    if (standing_by_) {
+      reader_needed_.wait_for(lock, kStandby);
+    } else {
+      reader_needed_.wait(lock);
+    }
   }
 }
 

@@ -86,6 +86,8 @@ class Window {
   std::deque<Flight> flights_;
   std::vector<size_t> flights_by_call_;
   bool reading_ = false;
+  bool flushed_ = false;
+  bool standing_by_ = false;
   absl::Status status_;
   std::atomic<bool> open_ = true;
   std::condition_variable answered_;

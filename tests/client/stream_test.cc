@@ -117,6 +117,10 @@ TEST_P(ClientStream, ALoneMessageIsAnsweredWithNoFurtherCall) {
   while (messages.size() < 200) {
     ASSERT_OK(stream.Add(messages.emplace_back(std::to_string(messages.size()))));
     collector.WaitFor(messages.size());
+    // After a flush the stream expects another, which then does not come.
+    if (messages.size() % 3 == 0) {
+      ASSERT_OK(stream.Flush());
+    }
   }
   EXPECT_TRUE(collector.digests() == Expected(v1::ALGORITHM_SHA256, messages));
 }
