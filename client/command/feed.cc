@@ -61,7 +61,7 @@ absl::Status FeedLines(Input& input, Stream& stream) {
   bool first_line = true;
   return input.ForEachLinePart([&](std::string_view part, bool ends_line) {
     if (first_line) {
-      if (part.starts_with(kByteOrderMark) || (ends_line && part.ends_with('\r'))) {
+      if (part.starts_with(kByteOrderMark) || part.find('\r') != std::string_view::npos) {
         Complain(input.name() +
                  ": note: carriage returns and a byte order mark are hashed as part of their lines");
       }
