@@ -76,6 +76,10 @@ bool Stream::Advance() {
   return moved;
 }
 
+void Stream::Linger(std::chrono::nanoseconds budget) {
+  SpinUntil(budget, [this] { return Advance() && Idle(); });
+}
+
 std::optional<Batch> Stream::Take() {
   std::optional<Batch> batch = pipes_.back()->Take();
   if (batch) pipes_.back()->Release(*batch);

@@ -13,6 +13,7 @@
 #include <absl/container/inlined_vector.h>
 #include <absl/status/status.h>
 
+#include <chrono>
 #include <memory>
 #include <optional>
 
@@ -56,6 +57,10 @@ class Stream {
 
   // Passes on finished tiles and starts new ones. Returns whether anything moved.
   bool Advance();
+
+  // Advances until the stream is idle, for at most `budget`. For work that takes less time than waking a
+  // thread.
+  void Linger(std::chrono::nanoseconds budget);
 
   // The oldest results in the sink, which has that much more room at the next `Advance`.
   std::optional<Batch> Take();

@@ -5,6 +5,16 @@
 #include "server/status.h"
 
 namespace hashmesh::server {
+namespace {
+
+// A small batch is back from the nodes sooner than a sleeping thread wakes, so the thread that read it stays
+// to write its answer.
+constexpr uint64_t kSmallBatchMessages = 256;
+constexpr size_t kSmallBatchBytes = 16 * 1024;
+constexpr std::chrono::microseconds kLinger(40);
+constexpr std::chrono::microseconds kReadyRead(15);
+
+}  // namespace
 
 Call::Call(const CallContext& context, Method method)
     : context_(context), method_(method), decoder_(context.engine, context.regions, context.limits) {}
@@ -74,8 +84,14 @@ void Call::Accept() {
     stream_ = *std::move(opened);
   }
   context_.metrics.CountBatch(batch->data.size, batch->data.place == device::Place::kShared);
-  accepted_at_.push_back(std::chrono::steady_clock::now());
+  const auto now = std::chrono::steady_clock::now();
+  // A client that had nothing ready to be read is waiting for this very answer.
+  const bool awaited =
+      accepted_at_.empty() && (method_ == Method::kHash || now - read_started_at_ > kReadyRead);
+  const bool small = batch->count <= kSmallBatchMessages && batch->data.size <= kSmallBatchBytes;
+  accepted_at_.push_back(now);
   stream_->Submit(*std::move(batch));
+  if (awaited && small) stream_->Linger(kLinger);
 }
 
 void Call::Pump() {
@@ -106,6 +122,7 @@ void Call::ReadIfRoom() {
   SetHeld(wanted && !room);
   if (!wanted || !room) return;
   reading_ = true;
+  read_started_at_ = std::chrono::steady_clock::now();
   Read();
 }
 

@@ -76,6 +76,7 @@ class Call : public device::Listener, public std::enable_shared_from_this<Call> 
   Encoder encoder_;
   std::deque<std::chrono::steady_clock::time_point> accepted_at_;  // Of each unanswered batch.
   std::optional<absl::Status> end_status_;                         // Set once nothing more will be read.
+  std::chrono::steady_clock::time_point read_started_at_;
   bool reading_ = false;
   bool writing_ = false;
   bool held_ = false;

@@ -28,10 +28,8 @@ struct GpuRow {
       const uint8_t* first = Broadcast(messages, 0).data;
       const uint32_t lead = Misalignment(first, kLineBytes);
       SyncLanes();
-      CopyUnits(reinterpret_cast<uint4*>(work.staging), size == 0 ? 0 : DivideUp(lead + size, kUnitBytes),
-                [&](uint32_t unit) {
-                  return unit < lead / kUnitBytes ? nullptr : first - lead + unit * kUnitBytes;
-                });
+      CopyUnits(reinterpret_cast<uint4*>(work.staging), DivideUp(lead + size, kUnitBytes),
+                [&](uint32_t unit) { return UnitOf({first, size}, unit); });
       SyncLanes();
       shift_ = lead + static_cast<uint32_t>(message_.data - first);
       end_ = ~0U;
@@ -41,20 +39,15 @@ struct GpuRow {
     HASHMESH_NODE void Reach(uint32_t offset) {
       if (offset < end_) return;
       const uint32_t size = message_.size > offset ? Min(strip_bytes_, message_.size - offset) : 0;
-      const uint32_t lead = Misalignment(message_.data + offset, kUnitBytes);
       Bytes* strips = work_.spans;
       SyncLanes();
-      strips[ThisLane()] = {message_.data + offset - lead, size == 0 ? 0 : lead + size};
+      strips[ThisLane()] = {message_.data + offset, size};
       SyncLanes();
-      // Without the spare unit, aligned strips are read in whole cache lines.
-      const uint32_t units = __any_sync(~0U, lead != 0) ? kStripUnits + 1 : kStripUnits;
-      CopyUnits(reinterpret_cast<uint4*>(work_.staging), kWarpLanes * units, [&](uint32_t unit) {
-        const uint32_t lane = units == kStripUnits ? unit / kStripUnits : unit / (kStripUnits + 1);
-        const uint32_t at = (unit - lane * units) * kUnitBytes;
-        return at < strips[lane].size ? strips[lane].data + at : nullptr;
-      });
+      CopyUnits(reinterpret_cast<uint4*>(work_.staging), kWarpLanes * kStripUnits,
+                [&](uint32_t unit) { return UnitOf(strips[unit / kStripUnits], unit % kStripUnits); });
       SyncLanes();
-      shift_ = ThisLane() * units * kUnitBytes + lead - offset;
+      shift_ =
+          ThisLane() * kStripUnits * kUnitBytes + Misalignment(message_.data + offset, kLineBytes) - offset;
       end_ = offset + strip_bytes_;
     }
 
@@ -64,7 +57,16 @@ struct GpuRow {
 
    private:
     static constexpr uint32_t kLineBytes = 128;
-    static constexpr uint32_t kStripUnits = 1024 / kUnitBytes;
+    static constexpr uint32_t kStripUnits = (kStripBytes + kLineBytes) / kUnitBytes;
+
+    // Units count from the start of the cache line in which the bytes begin, so that no line is asked for
+    // twice. Null if the unit holds none of them.
+    HASHMESH_NODE static const uint8_t* UnitOf(Bytes bytes, uint32_t unit) {
+      const uint32_t lead = Misalignment(bytes.data, kLineBytes);
+      const bool holds =
+          bytes.size != 0 && unit >= lead / kUnitBytes && unit * kUnitBytes < lead + bytes.size;
+      return holds ? bytes.data - lead + unit * kUnitBytes : nullptr;
+    }
 
     Bytes message_;
     uint32_t strip_bytes_;

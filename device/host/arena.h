@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "device/batch.h"
+#include "device/host/spin.h"
 #include "device/stats.h"
 
 namespace hashmesh::device {
@@ -30,7 +31,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
   void Erase(size_t offset, size_t size);
 
   const Buffer block_;
-  mutable std::mutex mutex_;
+  mutable BriefMutex mutex_;
   size_t used_bytes_ = 0;
   // The free pieces, no two of them adjacent.
   absl::btree_map<size_t, size_t> size_by_offset_;

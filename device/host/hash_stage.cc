@@ -44,19 +44,21 @@ void HashStage::BeginBatch() {
   gpu_reaches_ =
       resources_.gpu != nullptr && batch_->data.place != Place::kHeap && batch_->sizes.place != Place::kHeap;
 
-  const uint64_t cost = batch_->data.size / 64 + batch_->count * spec_.rounds;
+  const uint64_t cost = CostOf(batch_->data.size, batch_->count);
   // A GPU tile is at least a row, and larger only in a batch that fills the link anyway. A message belongs on
   // the GPU if a lane is through it in about 100 us, or in the time that the whole batch takes on the CPU.
   const bool only_gpu_reaches = batch_->data.place == Place::kDevice;
-  budgets_[static_cast<int>(Device::kCuda)] = {
-      .message_cost = only_gpu_reaches ? UINT64_MAX : std::max<uint64_t>(80, cost / 256),
-      .tile_cost = std::min<uint64_t>(cost / 128, 768),
-      .row = kWarpLanes,
-      .messages = kReserveResults};
+  const uint64_t gpu_limit = SizeLimit(only_gpu_reaches ? spec_.rounds : std::max<uint64_t>(80, cost / 256));
+  budgets_[static_cast<int>(Device::kCuda)] = {.least_size = 0,
+                                               .size_limit = gpu_limit,
+                                               .tile_cost = std::min<uint64_t>(cost / 128, 768),
+                                               .row = kWarpLanes,
+                                               .messages = kReserveResults};
   // A CPU tile is worth a thread's waking. SIMD lanes win once there are some 8 messages for each core.
   const BackendInfo& cpu = resources_.cpu->backend().info();
   budgets_[static_cast<int>(Device::kCpu)] = {
-      .message_cost = std::max<uint64_t>(80, cost / (uint64_t{8} * cpu.nodes)),
+      .least_size = gpu_reaches_ ? gpu_limit : 0,
+      .size_limit = SizeLimit(std::max<uint64_t>(80, cost / (uint64_t{8} * cpu.nodes))),
       .tile_cost = std::clamp<uint64_t>(cost / (uint64_t{4} * cpu.nodes), 1536, 6144),
       .row = cpu.lanes,
       // Between the GPU's stages, a CPU tile's cell may have to be the pipe's reserve.
@@ -106,39 +108,71 @@ HashStage::Run HashStage::FindRun(uint32_t most_messages) const {
 
 HashStage::Run HashStage::FindRunOn(Device device, uint32_t most_messages) const {
   const Budget& budget = budgets_[static_cast<int>(device)];
-  const bool blake3 = spec_.algorithm == Algorithm::kBlake3;
-  // Beside a GPU, the CPU leaves it the short messages.
-  const uint64_t least_cost =
-      device == Device::kCpu && gpu_reaches_ ? budgets_[static_cast<int>(Device::kCuda)].message_cost : 0;
   const uint32_t most = std::min(most_messages, budget.messages);
   Run run{.device = device};
   uint64_t cost = 0;
   uint64_t lane_cost = 0;  // The sum of each row's longest.
   uint64_t extra_chunks = 0;
   for (bool open = true; open && run.count < most && (run.count == 0 || cost < budget.tile_cost);) {
-    uint64_t longest = 0;
-    for (const uint32_t row_end = std::min(most, run.count + budget.row); run.count < row_end; ++run.count) {
-      const uint64_t size = SizeOf(message_ + run.count);
-      // BLAKE3's chunks go to different lanes, so its length holds no lane up.
-      const uint64_t lane = CostOf(blake3 ? std::min<uint64_t>(size, Blake3::kChunkBytes) : size);
-      if (blake3) extra_chunks += Blake3::Chunks(size) - 1;
-      const bool fits =
-          size <= (blake3 ? kSubtreeBytes : kLongestInRow) && extra_chunks <= kBlake3RowChunks - kWarpLanes;
-      // On the CPU, a message that is too long for a row has a tile to itself.
-      const bool alone = lane > budget.message_cost;
-      open = fits && !alone && (lane > least_cost || run.count == 0);
-      if (fits && alone && run.count == 0 && device == Device::kCpu) return {device, 1, size, !blake3};
-      if (!open) break;
-      run.bytes += size;
-      cost += CostOf(size);
-      longest = std::max(longest, lane);
-    }
-    lane_cost += longest;
+    const uint32_t wanted = std::min(most - run.count, budget.row);
+    const Row row = FitRow(budget, message_ + run.count, wanted, extra_chunks);
+    open = row.count == wanted;
+    run.count += row.count;
+    run.bytes += row.bytes;
+    cost += CostOf(row.bytes, row.count);
+    lane_cost += row.count != 0 ? CostOf(row.longest, 1) : 0;
+  }
+  if (device == Device::kCuda) return run;
+  const bool blake3 = spec_.algorithm == Algorithm::kBlake3;
+  if (run.count == 0) {
+    // A message that belongs in no row has a tile to itself.
+    const uint64_t size = SizeOf(message_);
+    return size <= (blake3 ? kSubtreeBytes : kLongestInRow) ? Run{device, 1, size, !blake3} : run;
   }
   // One core's SHA instructions match about half of its lanes, and its plain Keccak an eighth.
   const uint64_t lanes_to_match = std::max(1U, budget.row / (spec_.algorithm == Algorithm::kSha256 ? 2 : 8));
-  run.serial = device == Device::kCpu && !blake3 && cost <= lane_cost * lanes_to_match;
+  run.serial = !blake3 && cost <= lane_cost * lanes_to_match;
   return run;
+}
+
+// As many as fit the budget of the `wanted` messages from `first`.
+HashStage::Row HashStage::FitRow(const Budget& budget, uint64_t first, uint32_t wanted,
+                                 uint64_t& extra_chunks) const {
+  // A client may be rewriting the sizes, so what is checked and added up is a copy.
+  std::array<uint32_t, kWarpLanes> sizes;
+  if (batch_->sizes.data != nullptr) {
+    memcpy(sizes.data(), batch_->sizes.As<uint32_t>() + first, wanted * sizeof(uint32_t));
+  } else {
+    sizes.fill(std::min<uint64_t>(one_size_, UINT32_MAX));
+  }
+  const auto measure = [&](uint32_t count) {
+    Row row{.count = count};
+    for (uint32_t i = 0; i < count; ++i) {
+      row.bytes += sizes[i];
+      row.longest = std::max(row.longest, sizes[i]);
+    }
+    return row;
+  };
+  const bool blake3 = spec_.algorithm == Algorithm::kBlake3;
+  const Row whole = measure(wanted);
+  if (budget.least_size == 0 && whole.longest < budget.size_limit &&
+      (!blake3 || whole.longest <= Blake3::kChunkBytes)) {
+    return whole;
+  }
+  uint32_t count = 0;
+  for (; count < wanted && sizes[count] >= budget.least_size && sizes[count] < budget.size_limit; ++count) {
+    if (blake3) extra_chunks += Blake3::Chunks(sizes[count]) - 1;
+    if (extra_chunks > kBlake3RowChunks - kWarpLanes) break;
+  }
+  return measure(count);
+}
+
+// The least size that costs a lane more than `cost`, or that fits no row.
+uint64_t HashStage::SizeLimit(uint64_t cost) const {
+  if (cost < spec_.rounds) return 0;
+  const uint64_t limit = std::min((cost - spec_.rounds + 1) * 64, kLongestInRow + 1);
+  // BLAKE3's chunks go to different lanes, so its length holds no lane up.
+  return spec_.algorithm == Algorithm::kBlake3 && limit > Blake3::kChunkBytes ? kSubtreeBytes + 1 : limit;
 }
 
 // Plans the next tile of a message that is too long for one, or that is not all in this batch.

@@ -18,7 +18,8 @@ class HashStage : public Stage {
  private:
   // What a tile of this batch may hold on one device. Costs are in blocks of 64 bytes.
   struct Budget {
-    uint64_t message_cost;
+    uint64_t least_size;
+    uint64_t size_limit;  // The least that is too large.
     uint64_t tile_cost;
     uint32_t row;
     uint32_t messages;
@@ -30,6 +31,12 @@ class HashStage : public Stage {
     uint32_t count = 0;
     uint64_t bytes = 0;
     bool serial = false;
+  };
+
+  struct Row {
+    uint32_t count = 0;
+    uint32_t longest = 0;
+    uint64_t bytes = 0;
   };
 
   // A message that takes several tiles.
@@ -45,13 +52,17 @@ class HashStage : public Stage {
   void PlanMessages(Task& task, uint32_t most_results);
   [[nodiscard]] Run FindRun(uint32_t most_messages) const;
   [[nodiscard]] Run FindRunOn(Device device, uint32_t most_messages) const;
+  Row FitRow(const Budget& budget, uint64_t first, uint32_t wanted, uint64_t& extra_chunks) const;
+  [[nodiscard]] uint64_t SizeLimit(uint64_t cost) const;
   void PlanPiece(Task& task);
   void PlanSubtree(Task& task, uint64_t size);
   void PlanSerialPiece(Task& task, Op op, const uint8_t* input, uint64_t size);
   void Consume(uint64_t size);
 
   [[nodiscard]] uint64_t SizeOf(uint64_t message) const;
-  [[nodiscard]] uint64_t CostOf(uint64_t size) const { return size / 64 + spec_.rounds; }
+  [[nodiscard]] uint64_t CostOf(uint64_t bytes, uint64_t messages) const {
+    return bytes / 64 + messages * spec_.rounds;
+  }
 
   const HashSpec spec_;
 

@@ -50,7 +50,7 @@ class Mesh {
 
  private:
   struct alignas(64) Ring {
-    std::mutex mutex;
+    BriefMutex mutex;
     uint64_t posted = 0;
   };
 

@@ -38,8 +38,11 @@ Pipe::~Pipe() {
 Buffer Pipe::Reserve(size_t size, size_t expected, Device writer) {
   if (!HasRoom()) return {};
   Buffer& chunk = chunks_[static_cast<int>(writer)];
-  if (chunk.size < size)
-    chunk = AllocateChunk(std::max(size, std::min(expected, limits_.bytes - used_bytes_)), writer);
+  if (chunk.size < size) {
+    // A busy pipe takes as much again as it holds, so that small batches seldom meet at the arena's lock.
+    const size_t wanted = std::min(std::max(expected, used_bytes_), limits_.bytes - used_bytes_);
+    chunk = AllocateChunk(std::max(size, wanted), writer);
+  }
   Buffer cells;
   if (chunk.data != nullptr) {
     cells = chunk.Slice(0, size);
@@ -50,7 +53,6 @@ Buffer Pipe::Reserve(size_t size, size_t expected, Device writer) {
   } else {
     return {};
   }
-  if (expected <= size) chunks_ = {};
   Charge(ChargeOf(cells));
   return cells;
 }
@@ -99,6 +101,7 @@ void Pipe::Release(const Batch& batch) {
   if (batch.data.data.get() == reserve_) reserve_in_use_ = false;
   --batches_;
   Charge(-ChargeOf(batch));
+  if (used_bytes_ == 0) chunks_ = {};
 }
 
 void Pipe::Charge(ptrdiff_t bytes) {

@@ -1,5 +1,7 @@
 #include "device/host/poller.h"
 
+#include <sys/prctl.h>
+
 #include <algorithm>
 #include <chrono>
 
@@ -9,9 +11,12 @@ namespace hashmesh::device {
 namespace {
 
 constexpr unsigned kMostThreads = 8;
-// After this long without news the scanner naps between looks, or goes to sleep if it has nothing to watch.
-constexpr std::chrono::microseconds kSpin(500);
-constexpr std::chrono::microseconds kNap(50);
+// After this long without news the scanner naps between looks, for longer and longer, or goes to sleep if it
+// has nothing to watch.
+constexpr std::chrono::microseconds kSpin(60);
+constexpr std::chrono::microseconds kFirstNap(20);
+constexpr std::chrono::microseconds kLongestNap(200);
+constexpr int kTimerSlackNs = 5000;
 
 }  // namespace
 
@@ -38,6 +43,7 @@ void Poller::Watch(uint32_t slot, uint8_t turn) {
 }
 
 void Poller::Run() {
+  prctl(PR_SET_TIMERSLACK, kTimerSlackNs);
   std::unique_lock lock(mutex_);
   while (!stopping_) {
     if (!ready_.empty()) {
@@ -61,10 +67,12 @@ bool Poller::Scan(std::unique_lock<std::mutex>& lock) {
   };
   scanning_ = true;
   bool quiet = false;
+  auto nap = kFirstNap;
   while (!stopping_ && ready_.empty()) {
     if (!incoming_.empty()) quiet = false;
     if (quiet && watched_.empty()) break;
-    if (quiet) scanner_.wait_for(lock, kNap);
+    if (quiet) scanner_.wait_for(lock, nap);
+    nap = quiet ? std::min(kLongestNap, nap * 5 / 4) : kFirstNap;
     watched_.insert(watched_.end(), incoming_.begin(), incoming_.end());
     incoming_.clear();
     attention_.store(stopping_, std::memory_order_relaxed);

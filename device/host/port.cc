@@ -5,8 +5,9 @@
 namespace hashmesh::device {
 namespace {
 
-// Slots are borrowed, and notes posted, this many at a time, to spare the locks.
-constexpr size_t kBurst = 16;
+// Notes are posted, and slots borrowed, this many at a time, to spare the locks.
+constexpr size_t kNoteBurst = 16;
+constexpr size_t kSlotBurst = 64;
 
 }  // namespace
 
@@ -35,7 +36,8 @@ std::optional<uint16_t> Port::Borrow(Load load) {
   const size_t left = pool.free_count() + borrowed.spare.size();
   if (borrowed.in_use >= left) return std::nullopt;
   if (borrowed.spare.empty())
-    pool.Balance(borrowed.spare, std::min(kBurst, (left - borrowed.in_use + 1) / 2));
+    pool.Balance(borrowed.spare,
+                 std::min({kSlotBurst, borrowed.in_use + 4, (left - borrowed.in_use + 1) / 2}));
   if (borrowed.spare.empty()) return std::nullopt;
   ++borrowed.in_use;
   const uint16_t slot = borrowed.spare.back();
@@ -56,7 +58,7 @@ void Port::GiveBack(const Tile& tile) {
 
 void Port::Post(const Tile& tile) {
   notes_.push_back(tile);
-  if (notes_.size() == kBurst) SendNotes();
+  if (notes_.size() == kNoteBurst) SendNotes();
 }
 
 void Port::PostRoom(const Tile& tile) {
@@ -71,7 +73,7 @@ void Port::Flush() {
   SendNotes();
   for (const Load load : {Load::kLink, Load::kCompute}) {
     Borrowed& borrowed = borrowed_[static_cast<int>(load)];
-    const size_t kept = std::min(kBurst, borrowed.in_use);
+    const size_t kept = std::min(kSlotBurst, borrowed.in_use);
     if (borrowed.spare.size() > 2 * kept) mesh_.pool(load).Balance(borrowed.spare, kept);
   }
 }

@@ -11,6 +11,8 @@
 #include <numeric>
 #include <vector>
 
+#include "device/host/spin.h"
+
 namespace hashmesh::device {
 
 class SlotPool {
@@ -33,7 +35,7 @@ class SlotPool {
  private:
   const uint32_t first_;
   const uint32_t count_;
-  alignas(64) std::mutex mutex_;
+  alignas(64) BriefMutex mutex_;
   std::vector<uint16_t> free_;
   std::atomic<size_t> free_count_;
 };

@@ -1,7 +1,8 @@
-// A busy wait with a budget, for waits that are shorter than a sleep and a wake.
+// Busy waits with a budget, for waits that are shorter than a sleep and a wake.
 #pragma once
 
 #include <chrono>
+#include <mutex>
 
 namespace hashmesh::device {
 
@@ -17,5 +18,19 @@ bool SpinUntil(std::chrono::nanoseconds budget, Done done) {
   }
   return true;
 }
+
+// For sections so short that going to sleep would cost many times more than the wait.
+class BriefMutex {
+ public:
+  void lock() {
+    if (mutex_.try_lock() || SpinUntil(std::chrono::microseconds(5), [this] { return mutex_.try_lock(); }))
+      return;
+    mutex_.lock();
+  }
+  void unlock() { mutex_.unlock(); }
+
+ private:
+  std::mutex mutex_;
+};
 
 }  // namespace hashmesh::device

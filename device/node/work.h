@@ -9,8 +9,10 @@ namespace hashmesh::device {
 
 inline constexpr uint64_t kSliceNs = 100'000;
 
-// Room in device memory for 1 KiB of each lane's message, with the slack that alignment needs.
-inline constexpr uint32_t kStagingBytes = 34 * 1024;
+// A GPU node stages long messages in device memory, this much of each lane's at a time. The room for that has
+// a cache line to spare for each lane, and one at the end.
+inline constexpr uint32_t kStripBytes = 2048;
+inline constexpr uint32_t kStagingBytes = kWarpLanes * (kStripBytes + 128) + 128;
 
 struct Bytes {
   const uint8_t* data;

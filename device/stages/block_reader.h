@@ -33,7 +33,7 @@ class BlockReader {
         most_blocks_(Reduce(blocks_, Larger{})) {}
 
   // A reader that starts at a multiple of this many blocks fetches no byte twice.
-  static constexpr uint32_t kStripBlocks = 1024 / Hash::kBlockBytes;
+  static constexpr uint32_t kStripBlocks = kStripBytes / Hash::kBlockBytes;
 
   [[nodiscard]] HASHMESH_NODE uint32_t most_blocks() const { return most_blocks_; }
 
