@@ -108,16 +108,18 @@ absl::Status Report(const BenchOptions& options, const std::deque<Load>& loads, 
     return latencies_us[static_cast<size_t>(std::ceil(share * static_cast<double>(latencies_us.size()))) - 1];
   };
   const auto shared = static_cast<size_t>(std::ranges::count_if(loads, &Load::shared));
-  return Print(
-      absl::StrFormat("load        %s, %d-byte messages, %d a batch, %d in flight\n"
-                      "streams     %d through shared memory, %d through the socket\n"
-                      "throughput  %.3f M msg/s, %.3f GB/s, %.0f batches/s over %.2f s\n"
-                      "latency     p50 %.1f us, p90 %.1f us, p99 %.1f us, p99.9 %.1f us, max %.1f us\n",
-                      options.algorithm, options.message_bytes, loads.front().batch_messages(),
-                      options.batches_in_flight, shared, loads.size() - shared, messages / seconds / 1e6,
-                      messages * static_cast<double>(options.message_bytes) / seconds / 1e9,
-                      static_cast<double>(latencies_us.size()) / seconds, seconds, percentile(0.5),
-                      percentile(0.9), percentile(0.99), percentile(0.999), percentile(1)));
+  // NOLINTNEXTLINE(modernize-use-std-format): GCC 12 has no <format>.
+  const std::string report = absl::StrFormat(
+      "load        %s, %d-byte messages, %d a batch, %d in flight\n"
+      "streams     %d through shared memory, %d through the socket\n"
+      "throughput  %.3f M msg/s, %.3f GB/s, %.0f batches/s over %.2f s\n"
+      "latency     p50 %.1f us, p90 %.1f us, p99 %.1f us, p99.9 %.1f us, max %.1f us\n",
+      options.algorithm, options.message_bytes, loads.front().batch_messages(), options.batches_in_flight,
+      shared, loads.size() - shared, messages / seconds / 1e6,
+      messages * static_cast<double>(options.message_bytes) / seconds / 1e9,
+      static_cast<double>(latencies_us.size()) / seconds, seconds, percentile(0.5), percentile(0.9),
+      percentile(0.99), percentile(0.999), percentile(1));
+  return Print(report);
 }
 
 }  // namespace

@@ -223,6 +223,7 @@ TEST_P(ClientStream, AStreamCancelledAtAnyPointGaveOnlyRightDigests) {
     });
     while (writer.Step().ok()) {
     }
+    canceller.get();
     EXPECT_THAT(stream.Finish(), Fails(StatusCode::kCancelled));
     const std::vector<Digest> digests = collector.digests();
     std::vector<Digest> expected = Expected(v1::ALGORITHM_SHA256, writer.messages());
