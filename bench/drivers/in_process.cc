@@ -54,18 +54,21 @@ Result WithEngine(const Workload& workload, const MeshLoad& load,
                   absl::FunctionRef<Figure(device::Engine&)> time) {
   device::EngineOptions options{.device = load.device,
                                 .on_fault = [](const absl::Status& fault) { Must(fault); }};
-  // The arena rounds sizes up, and holds the sinks too.
-  options.arena_bytes = load.streams * (2 * workload.messages.bytes().size() + (size_t{256} << 20));
+  // Each stream's messages, and the sinks.
+  options.arena_bytes = load.streams * workload.messages.bytes().size() + (size_t{256} << 20);
   const std::unique_ptr<device::Engine> engine = Must(device::Engine::Create(options));
   NoteProgress();
   Result result{.value = time(*engine)};
 
-  std::map<std::string, double> hashed;
+  Placement placement;
   for (const device::DeviceStats& device : engine->ReadStats().devices) {
-    for (const device::NodeStats& stage : device.stages)
-      hashed[std::string(NameOf(device.device))] += stage.hashed;
+    DeviceWork& work = placement[std::string(NameOf(device.device))];
+    for (const device::NodeStats& stage : device.stages) {
+      work.records += stage.hashed;
+      work.busy_seconds += stage.busy_ns / kGiga;
+    }
   }
-  result.notes = {PlacementNote(hashed)};
+  result.notes = {PlacementNote(placement)};
   return result;
 }
 

@@ -8,13 +8,22 @@
 
 namespace hashmesh::bench {
 
-// `hashed` is each device's count of records.
-inline std::string PlacementNote(const std::map<std::string, double>& hashed) {
-  double total = 0;
-  for (const auto& [device, records] : hashed) total += records;
-  std::string note = "records hashed:";
-  for (const auto& [device, records] : hashed) {
-    if (records != 0) absl::StrAppendFormat(&note, " %.4g%% on %s", 100 * records / total, device);
+// A long message counts as a record only where it is finished, so busy time tells who did the rest of it.
+struct DeviceWork {
+  double records = 0;
+  double busy_seconds = 0;
+};
+
+// By the name of the device.
+using Placement = std::map<std::string, DeviceWork>;
+
+inline std::string PlacementNote(const Placement& placement) {
+  double records = 0;
+  for (const auto& [device, work] : placement) records += work.records;
+  std::string note;
+  for (const auto& [device, work] : placement) {
+    absl::StrAppendFormat(&note, "%s%s hashed %.4g%% of the records in %.2f node-seconds",
+                          note.empty() ? "" : "; ", device, 100 * work.records / records, work.busy_seconds);
   }
   return note;
 }

@@ -2,7 +2,6 @@
 
 #include <absl/strings/str_cat.h>
 #include <curl/curl.h>
-#include <unistd.h>
 
 #include <memory>
 #include <sstream>
@@ -14,32 +13,38 @@
 namespace hashmesh::bench {
 namespace {
 
+size_t Append(const char* data, size_t /*one*/, size_t size_bytes, void* body) {
+  static_cast<std::string*>(body)->append(data, size_bytes);
+  return size_bytes;
+}
+
 std::string Fetch(const std::string& url) {
   const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl(curl_easy_init(), curl_easy_cleanup);
-  const MemoryFile body;
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(fdopen(dup(body.fd()), "a"), fclose);
+  std::string body;
   curl_easy_setopt(curl.get(), CURLOPT_URL, url.c_str());
   curl_easy_setopt(curl.get(), CURLOPT_NOPROXY, "*");
   curl_easy_setopt(curl.get(), CURLOPT_NOSIGNAL, 1L);  // The progress deadline has the alarm.
   curl_easy_setopt(curl.get(), CURLOPT_FAILONERROR, 1L);
-  curl_easy_setopt(curl.get(), CURLOPT_WRITEDATA, file.get());
+  curl_easy_setopt(curl.get(), CURLOPT_WRITEFUNCTION, Append);
+  curl_easy_setopt(curl.get(), CURLOPT_WRITEDATA, &body);
   if (const CURLcode code = curl_easy_perform(curl.get()); code != CURLE_OK) {
     Fail(absl::StrCat(url, ": ", curl_easy_strerror(code)));
   }
-  fflush(file.get());
-  return body.Read();
+  return body;
 }
 
-std::map<std::string, double> HashedByDevice(const std::string& metrics) {
+Placement ReadPlacement(const std::string& metrics) {
   constexpr std::string_view kLabel = "device=\"";
-  std::map<std::string, double> hashed;
+  Placement placement;
   std::istringstream lines(metrics);
   for (std::string line; std::getline(lines, line);) {
-    if (!line.starts_with("hashmesh_hashed_total{")) continue;
+    const bool records = line.starts_with("hashmesh_hashed_total{");
+    if (!records && !line.starts_with("hashmesh_node_busy_seconds_total{")) continue;
     const std::string device = line.substr(line.find(kLabel) + kLabel.size());
-    hashed[device.substr(0, device.find('"'))] += std::stod(line.substr(line.find('}') + 1));
+    DeviceWork& work = placement[device.substr(0, device.find('"'))];
+    (records ? work.records : work.busy_seconds) += std::stod(line.substr(line.find('}') + 1));
   }
-  return hashed;
+  return placement;
 }
 
 }  // namespace
@@ -61,7 +66,7 @@ void DaemonProcess::StartClock() {
 Result DaemonProcess::Report(const Figure& value) const {
   return {.value = value,
           .daemon_cores = (process_.cpu_seconds() - start_cpu_seconds_) / (NowSeconds() - start_seconds_),
-          .notes = {PlacementNote(HashedByDevice(Fetch("http://" + metrics_address_ + "/metrics")))}};
+          .notes = {PlacementNote(ReadPlacement(Fetch("http://" + metrics_address_ + "/metrics")))}};
 }
 
 RivalProcess::RivalProcess(const std::string& kind)

@@ -1,5 +1,6 @@
 #include "bench/harness/isolation.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -9,13 +10,12 @@
 #include <cstring>
 #include <mutex>
 
-#include "bench/harness/memory_file.h"
-
 namespace hashmesh::bench {
 namespace {
 
 // Set only in a job's process.
-MemoryFile* answer = nullptr;
+const MemoryFile* answer = nullptr;
+const MemoryFile* job_log = nullptr;
 unsigned deadline_seconds = 0;
 
 [[noreturn]] void Exit(int code, std::string_view text) {
@@ -25,13 +25,10 @@ unsigned deadline_seconds = 0;
   _exit(write(fd, text.data(), text.size()) == std::ssize(text) ? code : EXIT_FAILURE);
 }
 
-absl::StatusOr<std::string> Interpret(int wait_status, std::string text) {
-  if (WIFSIGNALED(wait_status)) {
-    if (WTERMSIG(wait_status) == SIGALRM) return absl::DeadlineExceededError("no progress within --deadline");
-    return absl::InternalError(absl::StrCat("ended by a signal: ", strsignal(WTERMSIG(wait_status))));
-  }
-  if (WEXITSTATUS(wait_status) != EXIT_SUCCESS) return absl::InternalError(text);
-  return text;
+std::string WhyItFailed(int wait_status, const MemoryFile& text) {
+  if (!WIFSIGNALED(wait_status)) return text.Read();
+  if (WTERMSIG(wait_status) == SIGALRM) return "no progress within --deadline";
+  return absl::StrCat("ended by a signal: ", strsignal(WTERMSIG(wait_status)));
 }
 
 }  // namespace
@@ -46,13 +43,15 @@ absl::StatusOr<std::string> RunIsolated(std::chrono::seconds progress_deadline,
   // Orphans come to this process, so it can wait until a daemon has let go of the GPU.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
 
-  MemoryFile text;
+  const MemoryFile text;
+  const MemoryFile log;
   const pid_t pid = MustCall(fork(), "fork");
   setpgid(pid, pid);  // Both sides make the group, as either may run first.
   if (pid == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     sigprocmask(SIG_UNBLOCK, &awaited, nullptr);
     answer = &text;
+    job_log = &log;
     deadline_seconds = progress_deadline.count();
     NoteProgress();
     try {
@@ -69,8 +68,12 @@ absl::StatusOr<std::string> RunIsolated(std::chrono::seconds progress_deadline,
   while (waitpid(-pid, nullptr, 0) > 0) {
   }
   if (signal != SIGCHLD) return absl::CancelledError("interrupted");
-  return Interpret(wait_status, text.Read());
+  if (wait_status == 0) return text.Read();
+  const std::string why = WhyItFailed(wait_status, text) + "\n" + log.Read();
+  return absl::InternalError(absl::StripTrailingAsciiWhitespace(why));
 }
+
+const MemoryFile& JobLog() { return *job_log; }
 
 void NoteProgress() { alarm(deadline_seconds); }
 

@@ -13,11 +13,16 @@
 #include <string_view>
 #include <utility>
 
+#include "bench/harness/memory_file.h"
+
 namespace hashmesh::bench {
 
 // Returns what `job` returned, or why it did not. CANCELLED means that the user interrupted the run.
 absl::StatusOr<std::string> RunIsolated(std::chrono::seconds progress_deadline,
                                         absl::FunctionRef<std::string()> job);
+
+// Where the job's children log. If the job fails, that is added to the reason.
+const MemoryFile& JobLog();
 
 // Starts the progress deadline again.
 void NoteProgress();

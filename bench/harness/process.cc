@@ -1,6 +1,5 @@
 #include "bench/harness/process.h"
 
-#include <absl/strings/str_cat.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,20 +14,22 @@
 
 namespace hashmesh::bench {
 
-Process::Process(std::vector<std::string> command) : name_(command.at(0)) {
+Process::Process(std::vector<std::string> command)
+    : name_(command.at(0)), log_start_(JobLog().Read().size()) {
   std::vector<char*> argv(command.size() + 1);
   for (size_t i = 0; i < command.size(); ++i) argv[i] = command[i].data();
   // fork would copy the page tables of gigabytes of input, and that time would count against a timed command.
-  // NOLINTBEGIN(clang-analyzer-unix.Vfork): these system calls leave the parent's memory alone.
+  // The child's system calls leave the parent's memory alone, and posix_spawn cannot set a death signal.
+  // NOLINTBEGIN(bugprone-unsafe-functions,clang-analyzer-unix.Vfork)
   const pid_t pid = vfork();
   if (pid == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     dup2(output_.fd(), STDOUT_FILENO);
-    dup2(log_.fd(), STDERR_FILENO);
+    dup2(JobLog().fd(), STDERR_FILENO);
     execvp(argv[0], argv.data());
     _exit(127);
   }
-  // NOLINTEND(clang-analyzer-unix.Vfork)
+  // NOLINTEND(bugprone-unsafe-functions,clang-analyzer-unix.Vfork)
   pid_ = MustCall(pid, "vfork");
 }
 
@@ -41,13 +42,13 @@ Process::~Process() {
 std::string Process::Finish() {
   int wait_status = 0;
   MustCall(waitpid(std::exchange(pid_, 0), &wait_status, 0), "waitpid");
-  if (wait_status != 0) Fail(absl::StrCat(name_, " failed: ", log_.Read()));
+  if (wait_status != 0) Fail(name_ + " failed");
   return output_.Read();
 }
 
 std::string Process::AwaitLogged(std::string_view prefix) {
   while (waitpid(pid_, nullptr, WNOHANG) == 0) {
-    const std::string log = log_.Read();
+    const std::string log = JobLog().Read().substr(log_start_);
     if (const size_t at = log.find(prefix); at != std::string::npos) {
       const size_t begin = at + prefix.size();
       const size_t end = log.find_first_of(" ,\n", begin);
@@ -55,7 +56,7 @@ std::string Process::AwaitLogged(std::string_view prefix) {
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
-  Fail(absl::StrCat(name_, " did not start: ", log_.Read()));
+  Fail(name_ + " did not start");
 }
 
 double Process::cpu_seconds() const {

@@ -29,8 +29,8 @@ class Process {
 
  private:
   MemoryFile output_;
-  MemoryFile log_;
   std::string name_;
+  size_t log_start_;  // What the job's log held before this child.
   pid_t pid_ = 0;
 };
 

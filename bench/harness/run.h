@@ -15,7 +15,7 @@ struct RunOptions {
   // auto, cuda or cpu.
   std::string device = "auto";
   bool json = false;
-  unsigned deadline_seconds = 40;
+  unsigned deadline_seconds = 30;
   std::filesystem::path scratch_parent = "/dev/shm";
   // Its `gpu` and `scratch` follow from the above.
   Settings settings;

@@ -25,7 +25,7 @@ Result MeshBulk(const Settings& settings) {
 
 Result MeshSmall(const Settings& settings) {
   constexpr size_t kStreams = 4;
-  const Workload workload = Sha256dOf64Bytes(settings.Shrunk(kBulkMessages / 64));
+  const Workload workload = Sha256dOf64Bytes(settings.Shrunk(kBulkMessages / 16));
   Result result = TimeMesh(settings, workload, {.streams = kStreams, .batch_messages = kSmallBatchMessages});
   result.baseline = TimeLaunchForEachBatch(settings, workload, kStreams);
   result.ceiling = TimeBareKernel(settings, Sha256dOf64Bytes(settings.Shrunk(kBulkMessages / 4)));
