@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
+#include <vector>
 
 namespace hashmesh::device {
 
@@ -30,6 +32,28 @@ struct Buffer {
   }
 };
 
+struct Proof {
+  uint64_t position;
+  uint64_t group;
+  uint64_t leaf_index;
+  uint64_t leaf_count;
+  std::string leaf;
+  std::string siblings;  // From the leaf up.
+};
+
+// What travels beside the records, and is seldom there.
+struct Marks {
+  // For each group that closes: how many records the pipe has carried, since the stream began, before its end. Never
+  // decreasing. An end comes with the batch that holds the records just before it or with an earlier batch, but
+  // always in the same answer. For an inbox, the records are the finished messages.
+  std::vector<uint64_t> group_ends;
+  // From `merkle`, in order, each after its group's root.
+  std::vector<uint64_t> mutated_groups;
+  std::vector<Proof> proofs;
+  // For an inbox: no batch follows. That closes no group, but lets `merkle` miss the positions it has not proved.
+  bool ends_input = false;
+};
+
 // Messages on their way into a stage, or 32-byte records on their way out of one.
 struct Batch {
   // `count` messages end to end. They are of one size unless `sizes` holds a uint32_t for each.
@@ -40,12 +64,19 @@ struct Batch {
   // The last message goes on in the next batch. There must be a last message.
   bool continues = false;
 
-  // If set, the digests are written here, and the sink's batches point into it. It must have room for them
-  // all, and not lie on the heap.
+  // If set, the answer's digests are written here, and the sink's batches point into it, as kShared. It must have
+  // room for all that the answer could hold, and not lie on the heap.
   Buffer output;
+  // Likewise for `positions`. It needs `output`, and an address that is a multiple of 8.
+  Buffer positions_output;
 
-  // Each submitted batch has one answer. That leaves the sink as one or more batches, and the last has this
-  // set.
+  // A uint64_t for each record, once a stage has dropped or reordered any; never after `merkle`.
+  Buffer positions;
+  // Some digests of a first stage that emits. Those of an answer's batches, end to end, are its messages'.
+  Buffer emitted;
+  std::shared_ptr<const Marks> marks;
+
+  // Each submitted batch has one answer. That leaves the sink as one or more batches, and the last has this set.
   bool ends_answer = true;
 
   // How many messages end in this batch.

@@ -1,7 +1,9 @@
 // What a stream does to its messages. Whoever builds a pipeline keeps it within these limits.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -10,16 +12,68 @@
 namespace hashmesh::device {
 
 inline constexpr size_t kMaxStages = 8;
+inline constexpr uint32_t kMaxSmallest = 1024;
+inline constexpr uint32_t kMaxSszDepth = 64;
+// A stage fails with RESOURCE_EXHAUSTED on a larger group: one that is sorted or an OpenZeppelin tree, or one that
+// proofs may be wanted for.
+inline constexpr uint64_t kMaxHeldRecords = uint64_t{1} << 24;
+inline constexpr uint64_t kMaxProvedLeaves = uint64_t{1} << 22;
 
 struct HashSpec {
   Algorithm algorithm = Algorithm::kSha256;
   // How many times it is applied: at least 1, and 2 for sha256d.
   uint32_t rounds = 1;
+  // First stage only: the sink's batches carry this stage's digests in `emitted`.
+  bool emit = false;
+  // SHA-256 only: each message is hashed behind a zero byte, as a leaf of RFC 6962 is.
+  bool zero_prefix = false;
 
   bool operator==(const HashSpec&) const = default;
 };
 
-using StageSpec = std::variant<HashSpec>;
+// How a digest is read as a number.
+enum class ByteOrder : uint8_t { kBigEndian, kLittleEndian };
+
+struct BelowSpec {
+  std::array<uint8_t, kDigestBytes> target{};  // Most significant first.
+  ByteOrder order = ByteOrder::kBigEndian;
+
+  bool operator==(const BelowSpec&) const = default;
+};
+
+struct SmallestSpec {
+  uint32_t k = 1;  // From 1 to kMaxSmallest.
+  ByteOrder order = ByteOrder::kBigEndian;
+
+  bool operator==(const SmallestSpec&) const = default;
+};
+
+struct SortSpec {
+  bool operator==(const SortSpec&) const = default;
+};
+
+// The last stage, if any. An empty Bitcoin or OpenZeppelin tree, an SSZ tree too large for its depth, and a position
+// to prove that never becomes a leaf fail the stream with INVALID_ARGUMENT.
+struct MerkleSpec {
+  MerkleScheme scheme = MerkleScheme::kBitcoin;
+  // First stage only, and not for SSZ: the scheme's leaf rule is applied to each message.
+  bool leaves_are_data = false;
+  std::optional<uint32_t> depth;  // SSZ only.
+  bool mix_in_length = false;     // SSZ only.
+  std::vector<uint64_t> prove;    // Ascending, without repeats.
+  bool prove_all = false;
+
+  bool operator==(const MerkleSpec&) const = default;
+};
+
+// Brings messages that are digests into the device's memory. The engine adds it where it is needed.
+struct LoadSpec {
+  bool operator==(const LoadSpec&) const = default;
+};
+
+using StageSpec = std::variant<HashSpec, BelowSpec, SmallestSpec, SortSpec, MerkleSpec, LoadSpec>;
+
+// Unless the first stage hashes its messages, each must be kDigestBytes long and lie whole in one batch.
 using Pipeline = std::vector<StageSpec>;
 
 }  // namespace hashmesh::device

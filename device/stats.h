@@ -1,5 +1,5 @@
 // An engine's counters at one moment. At rest, each kind of stage has
-//   accepted = hashed + in_carry + waiting + cancelled, summed over the devices.
+//   accepted + made = hashed + in_carry + waiting + cancelled + consumed, summed over the devices.
 #pragma once
 
 #include <array>
@@ -16,7 +16,7 @@ enum class Device : uint8_t { kCpu, kCuda };
 constexpr std::string_view NameOf(Device device) { return device == Device::kCuda ? "cuda" : "cpu"; }
 
 // In the order of StageKind.
-inline constexpr std::array<std::string_view, kStageKinds> kStageNames = {"hash"};
+inline constexpr std::array<std::string_view, kStageKinds> kStageNames = {"hash", "below", "smallest", "sort", "merkle", "load"};
 
 enum class PipeKind : uint8_t { kInbox, kInner, kSink };
 inline constexpr std::array<std::string_view, 3> kPipeNames = {"inbox", "inner", "sink"};
@@ -40,8 +40,10 @@ struct DeviceStats {
 
 struct StageStats {
   uint64_t accepted = 0;
-  uint64_t waiting = 0;  // Accepted, and not started.
+  uint64_t waiting = 0;  // Accepted, and not started or held for a group that is open.
   uint64_t cancelled = 0;
+  uint64_t consumed = 0;  // Filtered out, or built into a tree.
+  uint64_t made = 0;      // Roots.
 };
 
 struct PipeStats {

@@ -21,4 +21,6 @@ inline constexpr uint32_t kDigestBytes = 32;
 // sha256d is SHA-256 applied twice.
 enum class Algorithm : uint8_t { kSha256, kSha3, kKeccak, kBlake3 };
 
+enum class MerkleScheme : uint8_t { kBitcoin, kRfc6962, kSsz, kOpenZeppelin };
+
 }  // namespace hashmesh::device

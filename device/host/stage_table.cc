@@ -13,6 +13,9 @@ Made Make(const Stage::Wiring& wiring, const HashSpec& spec) {
   return std::make_unique<HashStage>(wiring, spec);
 }
 
+template <class Spec>
+Made Make(const Stage::Wiring&, const Spec&) { return nullptr; }
+
 }  // namespace
 
 std::unique_ptr<Stage> MakeStage(const Stage::Wiring& wiring, const StageSpec& spec) {

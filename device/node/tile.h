@@ -9,8 +9,8 @@
 namespace hashmesh::device {
 
 // The kinds of stage that counters are kept for.
-enum class StageKind : uint8_t { kHash };
-inline constexpr uint32_t kStageKinds = 1;
+enum class StageKind : uint8_t { kHash, kBelow, kSmallest, kSort, kMerkle, kLoad };
+inline constexpr uint32_t kStageKinds = 6;
 
 // What a node does with a tile. The file that runs each one says what it makes of the tile's fields.
 enum class Op : uint8_t {
