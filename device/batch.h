@@ -43,14 +43,15 @@ struct Proof {
 
 // What travels beside the records, and is seldom there.
 struct Marks {
-  // For each group that closes: how many records the pipe has carried, since the stream began, before its end. Never
-  // decreasing. An end comes with the batch that holds the records just before it or with an earlier batch, but
-  // always in the same answer. For an inbox, the records are the finished messages.
+  // For each group that closes: how many records the pipe has carried, since the stream began, before its
+  // end. Never decreasing. An end comes with the batch that holds the records just before it or with an
+  // earlier batch, but always in the same answer. For an inbox, the records are the finished messages.
   std::vector<uint64_t> group_ends;
   // From `merkle`, in order, each after its group's root.
   std::vector<uint64_t> mutated_groups;
   std::vector<Proof> proofs;
-  // For an inbox: no batch follows. That closes no group, but lets `merkle` miss the positions it has not proved.
+  // For an inbox: no batch follows. That closes no group, but lets `merkle` miss the positions it has not
+  // proved.
   bool ends_input = false;
 };
 
@@ -64,8 +65,8 @@ struct Batch {
   // The last message goes on in the next batch. There must be a last message.
   bool continues = false;
 
-  // If set, the answer's digests are written here, and the sink's batches point into it, as kShared. It must have
-  // room for all that the answer could hold, and not lie on the heap.
+  // If set, the answer's digests are written here, and the sink's batches point into it, as kShared. It must
+  // have room for all that the answer could hold, and not lie on the heap.
   Buffer output;
   // Likewise for `positions`. It needs `output`, and an address that is a multiple of 8.
   Buffer positions_output;
@@ -76,7 +77,8 @@ struct Batch {
   Buffer emitted;
   std::shared_ptr<const Marks> marks;
 
-  // Each submitted batch has one answer. That leaves the sink as one or more batches, and the last has this set.
+  // Each submitted batch has one answer. That leaves the sink as one or more batches, and the last has this
+  // set.
   bool ends_answer = true;
 
   // How many messages end in this batch.

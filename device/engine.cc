@@ -3,7 +3,7 @@
 #include <sched.h>
 
 #include "device/check.h"
-#include "device/host/resources.h"
+#include "device/host/stage_table.h"
 
 namespace hashmesh::device {
 namespace {
@@ -81,9 +81,10 @@ absl::StatusOr<Buffer> Engine::Share(std::shared_ptr<uint8_t> pages, size_t size
 absl::StatusOr<std::unique_ptr<Stream>> Engine::Open(const Pipeline& pipeline, const StreamOptions& options,
                                                      const std::weak_ptr<Listener>& listener) {
   Check(!pipeline.empty() && pipeline.size() <= kMaxStages, "a pipeline has 1 to kMaxStages stages");
-  absl::StatusOr<Resources::Ports> ports = resources_->OpenPorts(pipeline.size(), listener);
+  const Pipeline stages = WithImpliedStages(pipeline);
+  absl::StatusOr<Resources::Ports> ports = resources_->OpenPorts(stages.size(), listener);
   if (!ports.ok()) return ports.status();
-  return std::make_unique<Stream>(*resources_, pipeline, options, *std::move(ports));
+  return std::make_unique<Stream>(*resources_, stages, options, *std::move(ports));
 }
 
 Stats Engine::ReadStats() const {
@@ -93,7 +94,10 @@ Stats Engine::ReadStats() const {
       const StageTallies& stage = port.stages[i];
       const uint64_t accepted = stage.accepted.Get();
       stats.stages[i].accepted += accepted;
-      stats.stages[i].waiting += Excess(accepted, stage.posted.Get() + stage.dropped.Get());
+      stats.stages[i].waiting += Excess(accepted + stage.made.Get(),
+                                        stage.posted.Get() + stage.dropped.Get() + stage.consumed.Get());
+      stats.stages[i].consumed += stage.consumed.Get();
+      stats.stages[i].made += stage.made.Get();
       stats.stages[i].cancelled += stage.dropped.Get();
     }
     for (size_t i = 0; i < stats.pipes.size(); ++i) {

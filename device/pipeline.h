@@ -14,8 +14,8 @@ namespace hashmesh::device {
 inline constexpr size_t kMaxStages = 8;
 inline constexpr uint32_t kMaxSmallest = 1024;
 inline constexpr uint32_t kMaxSszDepth = 64;
-// A stage fails with RESOURCE_EXHAUSTED on a larger group: one that is sorted or an OpenZeppelin tree, or one that
-// proofs may be wanted for.
+// A stage fails with RESOURCE_EXHAUSTED on a larger group: one that is sorted or an OpenZeppelin tree, or one
+// that proofs may be wanted for.
 inline constexpr uint64_t kMaxHeldRecords = uint64_t{1} << 24;
 inline constexpr uint64_t kMaxProvedLeaves = uint64_t{1} << 22;
 
@@ -30,9 +30,6 @@ struct HashSpec {
 
   bool operator==(const HashSpec&) const = default;
 };
-
-// How a digest is read as a number.
-enum class ByteOrder : uint8_t { kBigEndian, kLittleEndian };
 
 struct BelowSpec {
   std::array<uint8_t, kDigestBytes> target{};  // Most significant first.
@@ -52,8 +49,8 @@ struct SortSpec {
   bool operator==(const SortSpec&) const = default;
 };
 
-// The last stage, if any. An empty Bitcoin or OpenZeppelin tree, an SSZ tree too large for its depth, and a position
-// to prove that never becomes a leaf fail the stream with INVALID_ARGUMENT.
+// The last stage, if any. An empty Bitcoin or OpenZeppelin tree, an SSZ tree too large for its depth, and a
+// position to prove that never becomes a leaf fail the stream with INVALID_ARGUMENT.
 struct MerkleSpec {
   MerkleScheme scheme = MerkleScheme::kBitcoin;
   // First stage only, and not for SSZ: the scheme's leaf rule is applied to each message.

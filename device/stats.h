@@ -16,7 +16,8 @@ enum class Device : uint8_t { kCpu, kCuda };
 constexpr std::string_view NameOf(Device device) { return device == Device::kCuda ? "cuda" : "cpu"; }
 
 // In the order of StageKind.
-inline constexpr std::array<std::string_view, kStageKinds> kStageNames = {"hash", "below", "smallest", "sort", "merkle", "load"};
+inline constexpr std::array<std::string_view, kStageKinds> kStageNames = {"hash", "below",  "smallest",
+                                                                          "sort", "merkle", "load"};
 
 enum class PipeKind : uint8_t { kInbox, kInner, kSink };
 inline constexpr std::array<std::string_view, 3> kPipeNames = {"inbox", "inner", "sink"};

@@ -9,37 +9,40 @@
 namespace hashmesh::device {
 namespace {
 
-// Between stages. A GPU needs hundreds of tiles in flight, and has the memory for them.
-constexpr size_t kInnerGpuBytes = size_t{16} << 20;
-constexpr size_t kInnerCpuBytes = size_t{2} << 20;
+// Between stages. On a GPU a round must be long enough to hide its barriers, and there is the memory for
+// that.
+size_t InnerPipeBytes(const Resources& resources) {
+  return resources.gpu != nullptr ? resources.on_device->Fill().capacity_bytes / 128 : size_t{4} << 20;
+}
 
 }  // namespace
 
 Stream::Stream(Resources& resources, const Pipeline& pipeline, const StreamOptions& options,
                Resources::Ports ports)
     : resources_(resources), ports_(std::move(ports)) {
-  const auto add_pipe = [&](PipeKind kind, uint16_t port, size_t bytes) {
-    const size_t reader = pipes_.size();
-    Tally* accepted =
-        kind == PipeKind::kSink
-            ? nullptr
-            : &resources.ports[ports_[reader]].stages[static_cast<int>(KindOf(pipeline[reader]))].accepted;
-    pipes_.push_back(
-        std::make_unique<Pipe>(resources, kind, port, Pipe::Limits{bytes, options.pipe_batches}, accepted));
+  const auto accepted_by = [&](size_t stage) {
+    return &resources.ports[ports_[stage]].stages[static_cast<int>(KindOf(pipeline[stage]))].accepted;
   };
-  add_pipe(PipeKind::kInbox, ports_[0], options.inbox_bytes);
+  const auto is_hash = [](const StageSpec& stage) { return KindOf(stage) == StageKind::kHash; };
+  pipes_.push_back(std::make_unique<Pipe>(resources, PipeKind::kInbox, ports_[0],
+                                          Pipe::Limits{options.inbox_bytes, options.pipe_batches},
+                                          accepted_by(0)));
   for (size_t i = 0; i < pipeline.size(); ++i) {
-    if (i + 1 == pipeline.size()) {
-      add_pipe(PipeKind::kSink, ports_[i], options.sink_bytes);
-    } else {
-      add_pipe(PipeKind::kInner, ports_[i], resources.gpu != nullptr ? kInnerGpuBytes : kInnerCpuBytes);
-    }
-    stages_.push_back(MakeStage({resources, ports_[i], *pipes_[i], *pipes_[i + 1]}, pipeline[i]));
+    const bool last = i + 1 == pipeline.size();
+    const bool emits = is_hash(pipeline[i]) && std::get<HashSpec>(pipeline[i]).emit;
+    // Emitted digests lie in pinned memory, of which a stream has only a small share.
+    const Pipe::Limits limits{last || emits ? options.sink_bytes * (last ? 1 : 4) : InnerPipeBytes(resources),
+                              options.pipe_batches, emits};
+    pipes_.push_back(std::make_unique<Pipe>(resources, last ? PipeKind::kSink : PipeKind::kInner, ports_[i],
+                                            limits, last ? nullptr : accepted_by(i + 1)));
+    const bool gives_last_positions = std::all_of(pipeline.begin() + i + 1, pipeline.end(), is_hash);
+    stages_.push_back(
+        MakeStage({resources, ports_[i], *pipes_[i], *pipes_[i + 1], gives_last_positions}, pipeline[i]));
   }
 }
 
 Stream::~Stream() {
-  if (!Idle()) Cancel();
+  Cancel();
   while (!Idle()) {
     if (!Advance()) std::this_thread::yield();
   }
@@ -54,8 +57,6 @@ void Stream::Submit(Batch batch) {
   Check(batch.count != 0 || !batch.continues, "a batch that continues has a message");
   Check(batch.sizes.data == nullptr || batch.sizes.size == batch.count * sizeof(uint32_t),
         "each message has a size");
-  Check(batch.output.data == nullptr || batch.output.size >= batch.records() * kDigestBytes,
-        "the output has room");
   pipes_.front()->Admit(std::move(batch));
 }
 
@@ -68,7 +69,8 @@ bool Stream::Advance() {
       if (!stages_[i]->Advance()) continue;
       moved = true;
       again |= i != 0;
-      if (stages_[i]->status().ok() || !status_.ok()) continue;
+      if (stages_[i]->status().ok()) continue;
+      // A later stage fails on an earlier batch.
       status_ = stages_[i]->status();
       for (size_t before = 0; before < i; ++before) stages_[before]->Cancel();
     }

@@ -16,13 +16,13 @@ void HashRange(const HashSpec& spec, const Messages& messages, size_t begin, siz
   device::Work work{.progress = &progress};
   work.tile.op = device::Op::kHashRows;
   work.tile.algorithm = spec.algorithm;
-  work.tile.rounds = spec.rounds;
+  work.tile.hash.rounds = spec.rounds;
   for (size_t first = begin; first < end; first += kTileMessages) {
     work.tile.count = std::min(kTileMessages, end - first);
     const std::string_view input = messages.Range(first, first + work.tile.count);
-    work.tile.input = reinterpret_cast<const uint8_t*>(input.data());
-    work.tile.input_bytes = input.size();
-    work.tile.sizes = messages.sizes().empty() ? nullptr : &messages.sizes()[first];
+    work.tile.hash.input = reinterpret_cast<const uint8_t*>(input.data());
+    work.tile.hash.input_bytes = input.size();
+    work.tile.hash.sizes = messages.sizes().empty() ? nullptr : &messages.sizes()[first];
     work.output = digests[first].data();
     for (work.resumed = false;; work.resumed = true) {
       work.start_ns = device::NowNs();

@@ -19,7 +19,7 @@ struct CpuRow {
   class Window {
    public:
     Window(const PerLane<Bytes>& messages, uint32_t /*strip_bytes*/, Work& /*work*/) : messages_(messages) {}
-    void Reach(uint32_t /*offset*/) {}
+    void Reach(uint32_t /*offset*/, uint32_t /*size*/) {}
     [[nodiscard]] const uint8_t* At(uint32_t lane, uint32_t offset) const {
       return messages_[lane].data + offset;
     }
@@ -51,7 +51,7 @@ struct CpuRow {
   static Vector SwapBytes(Vector words) { return SwapBytes(words, std::make_index_sequence<kVectorBytes>()); }
 
   // Reads kWords words for each lane from `address(lane)`.
-  template <uint32_t kWords, class Address>
+  template <uint32_t kWords, uint32_t kAlignment = 4, class Address>
   static void Gather(Address address, Vector* words) {
     constexpr uint32_t kZipped = std::bit_floor(kWords);
     Vector matrix[kZipped];

@@ -35,9 +35,9 @@ struct GpuRow {
       end_ = ~0U;
     }
 
-    // Makes the block at `offset` readable.
-    HASHMESH_NODE void Reach(uint32_t offset) {
-      if (offset < end_) return;
+    // Makes the `block_size` bytes at `offset` readable.
+    HASHMESH_NODE void Reach(uint32_t offset, uint32_t block_size) {
+      if (offset + block_size <= end_) return;
       const uint32_t size = message_.size > offset ? Min(strip_bytes_, message_.size - offset) : 0;
       Bytes* strips = work_.spans;
       SyncLanes();
@@ -99,10 +99,10 @@ struct GpuRow {
 
   HASHMESH_NODE static Word SwapBytes(uint32_t word) { return __byte_perm(word, 0, 0x0123); }
 
-  // The addresses are in the device's own memory, and multiples of 4.
-  template <uint32_t kWords, class Address>
+  // The addresses are multiples of kAlignment, and of 16 for `Scatter`.
+  template <uint32_t kWords, uint32_t kAlignment = 4, class Address>
   HASHMESH_NODE static void Gather(Address address, Word* words) {
-    memcpy(words, __builtin_assume_aligned(address(ThisLane()), 4), kWords * sizeof(Word));
+    memcpy(words, __builtin_assume_aligned(address(ThisLane()), kAlignment), kWords * sizeof(Word));
   }
 
   template <uint32_t kWords, class Address>

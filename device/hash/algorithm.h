@@ -21,6 +21,9 @@ inline constexpr uint32_t kDigestBytes = 32;
 // sha256d is SHA-256 applied twice.
 enum class Algorithm : uint8_t { kSha256, kSha3, kKeccak, kBlake3 };
 
+// How a digest is read as a number.
+enum class ByteOrder : uint8_t { kBigEndian, kLittleEndian };
+
 enum class MerkleScheme : uint8_t { kBitcoin, kRfc6962, kSsz, kOpenZeppelin };
 
 }  // namespace hashmesh::device

@@ -11,7 +11,7 @@
 #include "device/hash/blake3.h"
 #include "device/hash/keccak.h"
 #include "device/hash/sha256.h"
-#include "device/stages/hash_limits.h"
+#include "device/stages/arguments.h"
 
 namespace hashmesh::device {
 namespace {
@@ -46,7 +46,7 @@ void SerialHasher::Start(Algorithm algorithm) {
   absorbed_bytes_ = 0;
   if (algorithm == Algorithm::kSha256) {
     Sha256::Start(sha256_);
-  } else {
+  } else if (algorithm != Algorithm::kBlake3) {
     Keccak::Start(keccak_);
   }
 }

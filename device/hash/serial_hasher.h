@@ -37,11 +37,9 @@ class SerialHasher {
       buffered_;  // The last unit (a block, or a BLAKE3 chunk) waits in `buffer_` until more bytes follow.
   uint32_t levels_;
   uint64_t absorbed_bytes_;
-  union {
-    uint32_t sha256_[8];
-    uint64_t keccak_[25];
-    uint32_t subtrees_[kTreeLevels][8];  // Chaining values, the largest subtree first.
-  };
+  uint32_t sha256_[8];
+  uint64_t keccak_[25];
+  uint32_t subtrees_[kTreeLevels][8];  // BLAKE3's chaining values, the largest subtree first.
   uint8_t buffer_[kChunkBytes];
 };
 

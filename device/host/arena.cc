@@ -6,11 +6,11 @@ namespace hashmesh::device {
 
 Arena::Arena(Buffer block) : block_(std::move(block)) { Insert(0, block_.size); }
 
-Buffer Arena::Allocate(size_t size) {
+Buffer Arena::Allocate(size_t size, size_t most_used_bytes) {
   const size_t rounded = (std::max<size_t>(size, 1) + kAlignment - 1) / kAlignment * kAlignment;
   std::unique_lock lock(mutex_);
   const auto best = by_size_.lower_bound({rounded, 0});
-  if (best == by_size_.end()) return {};
+  if (best == by_size_.end() || used_bytes_ + rounded > most_used_bytes) return {};
   const size_t free_size = best->first;
   const size_t offset = best->second;
   Erase(offset, free_size);
@@ -57,8 +57,7 @@ PipeStats Arena::Fill() const {
 }
 
 Buffer AllocateHeap(size_t size) {
-  const auto bytes = std::make_shared_for_overwrite<uint8_t[]>(size);
-  return {{bytes, bytes.get()}, size, Place::kHeap};
+  return {{new uint8_t[size], std::default_delete<uint8_t[]>()}, size, Place::kHeap};
 }
 
 }  // namespace hashmesh::device

@@ -21,11 +21,14 @@ class Arena : public std::enable_shared_from_this<Arena> {
   explicit Arena(Buffer block);
 
   // Has no data if no free piece is large enough.
-  Buffer Allocate(size_t size);
+  Buffer Allocate(size_t size) { return Allocate(size, block_.size); }
+  // For callers that can do without. It leaves an eighth of the block to those that cannot.
+  Buffer AllocateIfAmple(size_t size) { return Allocate(size, block_.size - block_.size / 8); }
 
   PipeStats Fill() const;
 
  private:
+  Buffer Allocate(size_t size, size_t most_used_bytes);
   void Free(size_t offset, size_t size);
   void Insert(size_t offset, size_t size);
   void Erase(size_t offset, size_t size);

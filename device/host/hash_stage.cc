@@ -4,7 +4,7 @@
 
 #include "device/hash/blake3.h"
 #include "device/lanes/lanes.h"
-#include "device/stages/hash_limits.h"
+#include "device/stages/arguments.h"
 
 namespace hashmesh::device {
 namespace {
@@ -24,15 +24,20 @@ bool HashStage::Plan(Task& task, uint32_t most_results) {
     batch_ = TakeInput();
     if (batch_ == nullptr) return false;
     BeginBatch();
+    task.marks = batch_->marks;
   }
   task.tile.algorithm = spec_.algorithm;
-  task.tile.rounds = spec_.rounds;
+  task.tile.flags = spec_.zero_prefix ? kZeroPrefix : 0;
+  task.tile.hash.rounds = spec_.rounds;
+  task.emits = spec_.emit;
   task.expected_results = batch_->records() - std::min(message_, batch_->records());
+  const uint64_t first = message_;
   if (message_ < batch_->count) PlanMessages(task, most_results);
-  if (message_ == batch_->count && offset_ != batch_->data.size && !task.device)
-    task.outcome = Outcome::kBadSizes;
-  task.closes_input =
-      (message_ == batch_->count && offset_ == batch_->data.size) || task.outcome != Outcome::kDone;
+  if (batch_->positions.data != nullptr) {
+    task.positions = batch_->positions.Slice(first * sizeof(uint64_t), task.tile.results * sizeof(uint64_t));
+  }
+  if (message_ == batch_->count && offset_ != batch_->data.size && !task.device) task.failure = BadSizes();
+  task.closes_input = (message_ == batch_->count && offset_ == batch_->data.size) || !task.failure.ok();
   if (task.closes_input) batch_ = nullptr;
   return true;
 }
@@ -84,16 +89,16 @@ void HashStage::PlanMessages(Task& task, uint32_t most_results) {
   }
   if (run.count == 0) return PlanPiece(task);
   if (run.bytes > batch_->data.size - offset_) {
-    task.outcome = Outcome::kBadSizes;
+    task.failure = BadSizes();
     return;
   }
   task.device = run.device;
   task.load = spec_.rounds >= 16 + run.bytes / run.count / 4 ? Load::kCompute : Load::kLink;
   task.tile.op = run.serial ? Op::kHashSerial : Op::kHashRows;
   task.tile.results = task.tile.count = run.count;
-  task.tile.input = batch_->data.data.get() + offset_;
-  task.tile.input_bytes = run.bytes;
-  if (batch_->sizes.data != nullptr) task.tile.sizes = batch_->sizes.As<uint32_t>() + message_;
+  task.tile.hash.input = batch_->data.data.get() + offset_;
+  task.tile.hash.input_bytes = run.bytes;
+  if (batch_->sizes.data != nullptr) task.tile.hash.sizes = batch_->sizes.As<uint32_t>() + message_;
   message_ += run.count;
   offset_ += run.bytes;
 }
@@ -181,7 +186,7 @@ void HashStage::PlanPiece(Task& task) {
   if (!piece_left_) piece_left_ = SizeOf(message_);
   const uint64_t left = *piece_left_;
   if (left > batch_->data.size - offset_) {
-    task.outcome = Outcome::kBadSizes;
+    task.failure = BadSizes();
     return;
   }
   uint64_t size = std::min(left, kLongestPiece);
@@ -199,7 +204,7 @@ void HashStage::PlanPiece(Task& task) {
     }
   }
   const uint8_t* input = batch_->data.data.get() + offset_;
-  Consume(size);
+  Skip(size);
   PlanSerialPiece(task, Op::kHashSerial, input, size);
 }
 
@@ -212,12 +217,12 @@ void HashStage::PlanSubtree(Task& task, uint64_t size) {
   task.device = gpu_reaches_ && subtree_values_.place != Place::kHeap ? Device::kCuda : Device::kCpu;
   task.keep = subtree_values_.data;
   task.tile.op = Op::kHashSubtree;
-  task.tile.count = task.tile.rounds = 1;
-  task.tile.input = batch_->data.data.get() + offset_;
-  task.tile.input_bytes = size;
-  task.tile.index = long_message_->planned_bytes / Blake3::kChunkBytes;
+  task.tile.count = task.tile.hash.rounds = 1;
+  task.tile.hash.input = batch_->data.data.get() + offset_;
+  task.tile.hash.input_bytes = size;
+  task.tile.hash.index = long_message_->planned_bytes / Blake3::kChunkBytes;
   task.tile.output = subtree_values_.data.get() + size_t{subtrees_++} * kDigestBytes;
-  Consume(size);
+  Skip(size);
 }
 
 void HashStage::PlanSerialPiece(Task& task, Op op, const uint8_t* input, uint64_t size) {
@@ -232,10 +237,10 @@ void HashStage::PlanSerialPiece(Task& task, Op op, const uint8_t* input, uint64_
   task.tile.op = op;
   task.tile.count = 1;
   task.tile.results = ends ? 1 : 0;
-  task.tile.flags = (resumes ? kPieceResumes : 0) | (ends ? 0 : kPieceContinues);
-  task.tile.input = input;
-  task.tile.input_bytes = size;
-  task.tile.state = &long_message_->hasher;
+  task.tile.flags |= (resumes ? kPieceResumes : 0) | (ends ? 0 : kPieceContinues);
+  task.tile.hash.input = input;
+  task.tile.hash.input_bytes = size;
+  task.tile.hash.state = &long_message_->hasher;
   subtrees_ = 0;
   if (*piece_left_ != 0) return;
   piece_left_.reset();
@@ -243,7 +248,7 @@ void HashStage::PlanSerialPiece(Task& task, Op op, const uint8_t* input, uint64_
   if (ends) long_message_.reset();
 }
 
-void HashStage::Consume(uint64_t size) {
+void HashStage::Skip(uint64_t size) {
   offset_ += size;
   *piece_left_ -= size;
   long_message_->planned_bytes += size;

@@ -57,7 +57,7 @@ class HashStage : public Stage {
   void PlanPiece(Task& task);
   void PlanSubtree(Task& task, uint64_t size);
   void PlanSerialPiece(Task& task, Op op, const uint8_t* input, uint64_t size);
-  void Consume(uint64_t size);
+  void Skip(uint64_t size);
 
   [[nodiscard]] uint64_t SizeOf(uint64_t message) const;
   [[nodiscard]] uint64_t CostOf(uint64_t bytes, uint64_t messages) const {

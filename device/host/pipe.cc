@@ -11,7 +11,22 @@ ptrdiff_t ChargeOf(const Buffer& buffer) {
   return buffer.place == Place::kShared ? 0 : static_cast<ptrdiff_t>(buffer.size);
 }
 
-ptrdiff_t ChargeOf(const Batch& batch) { return ChargeOf(batch.data) + ChargeOf(batch.sizes); }
+// What a batch holds besides its messages or cells.
+ptrdiff_t ExtraChargeOf(const Batch& batch) {
+  size_t bytes = 0;
+  if (batch.marks != nullptr) {
+    bytes = (batch.marks->group_ends.size() + batch.marks->mutated_groups.size()) * sizeof(uint64_t);
+    for (const Proof& proof : batch.marks->proofs) bytes += sizeof(proof) + proof.siblings.size();
+  }
+  return static_cast<ptrdiff_t>(bytes) + ChargeOf(batch.sizes) + ChargeOf(batch.positions) +
+         ChargeOf(batch.emitted);
+}
+
+Buffer HeapCopy(const Buffer& buffer) {
+  Buffer copy = AllocateHeap(buffer.size);
+  memcpy(copy.data.get(), buffer.data.get(), buffer.size);
+  return copy;
+}
 
 bool Follows(const Buffer& first, const Buffer& second) {
   const bool same_owner = !first.data.owner_before(second.data) && !second.data.owner_before(first.data);
@@ -57,9 +72,14 @@ Buffer Pipe::Reserve(size_t size, size_t expected, Device writer) {
   return cells;
 }
 
+Arena& Pipe::ArenaFor(Device writer) const {
+  const bool stays_on_device =
+      kind_ == PipeKind::kInner && !limits_.emits && writer == resources_.MainDevice();
+  return stays_on_device ? *resources_.on_device : *resources_.pinned;
+}
+
 Buffer Pipe::AllocateChunk(size_t size, Device writer) {
-  const bool stays_on_device = kind_ == PipeKind::kInner && writer == resources_.MainDevice();
-  Buffer chunk = (stays_on_device ? resources_.on_device : resources_.pinned)->Allocate(size);
+  Buffer chunk = ArenaFor(writer).AllocateIfAmple(size);
   // The GPU may have to read what lies between stages, so that never goes to the heap.
   const bool cpu_only = writer == Device::kCpu && (kind_ == PipeKind::kSink || resources_.gpu == nullptr);
   return chunk.data == nullptr && cpu_only ? AllocateHeap(size) : chunk;
@@ -67,26 +87,37 @@ Buffer Pipe::AllocateChunk(size_t size, Device writer) {
 
 void Pipe::Push(Batch batch) {
   if (accepted_ != nullptr) accepted_->Add(batch.records());
+  // Whoever takes from a sink keeps the bytes for as long as it likes.
+  if (batch.emitted.data.get() == reserve_) batch.emitted = HeapCopy(batch.emitted);
   if (kind_ == PipeKind::kSink && batch.data.data.get() == reserve_) {
-    // Whoever takes from a sink keeps the bytes for as long as it likes.
-    batch.data = AllocateHeap(batch.data.size);
-    memcpy(batch.data.data.get(), reserve_, batch.data.size);
+    batch.data = HeapCopy(batch.data);
     reserve_in_use_ = false;
   }
-  if (kind_ != PipeKind::kInbox && !queue_.empty() && !queue_.back().ends_answer &&
-      Follows(queue_.back().data, batch.data) && batch.data.data.get() != reserve_) {
-    Batch& last = queue_.back();
-    last.data.size += batch.data.size;
-    last.count += batch.count;
-    last.ends_answer = batch.ends_answer;
-    return;
-  }
+  Charge(ExtraChargeOf(batch));
+  if (kind_ != PipeKind::kInbox && MergeIntoLast(batch)) return;
   queue_.push_back(std::move(batch));
   ++batches_;
 }
 
+// A batch is released whole, so it is kept to a fraction of the pipe.
+bool Pipe::MergeIntoLast(const Batch& batch) {
+  if (queue_.empty() || batch.marks != nullptr || batch.data.data.get() == reserve_) return false;
+  Batch& last = queue_.back();
+  const bool small = kind_ == PipeKind::kSink || last.data.size < limits_.bytes / 8;
+  if (!small || last.ends_answer || !Follows(last.data, batch.data) ||
+      !Follows(last.positions, batch.positions) || !Follows(last.emitted, batch.emitted)) {
+    return false;
+  }
+  last.data.size += batch.data.size;
+  last.positions.size += batch.positions.size;
+  last.emitted.size += batch.emitted.size;
+  last.count += batch.count;
+  last.ends_answer = batch.ends_answer;
+  return true;
+}
+
 void Pipe::Admit(Batch batch) {
-  Charge(ChargeOf(batch));
+  Charge(ChargeOf(batch.data));
   Push(std::move(batch));
 }
 
@@ -100,7 +131,7 @@ std::optional<Batch> Pipe::Take() {
 void Pipe::Release(const Batch& batch) {
   if (batch.data.data.get() == reserve_) reserve_in_use_ = false;
   --batches_;
-  Charge(-ChargeOf(batch));
+  Charge(-ChargeOf(batch.data) - ExtraChargeOf(batch));
   if (used_bytes_ == 0) chunks_ = {};
 }
 

@@ -18,6 +18,7 @@ class Pipe {
   struct Limits {
     size_t bytes;
     size_t batches;
+    bool emits = false;  // The host will read its cells.
   };
 
   // `port` is the producer's, or the consumer's for an inbox. `accepted` counts the records that enter, if
@@ -28,6 +29,8 @@ class Pipe {
   Pipe& operator=(const Pipe&) = delete;
 
   [[nodiscard]] PipeKind kind() const { return kind_; }
+  [[nodiscard]] const Limits& limits() const { return limits_; }
+  [[nodiscard]] Arena& ArenaFor(Device writer) const;
   [[nodiscard]] bool HasRoom() const { return batches_ < limits_.batches && used_bytes_ < limits_.bytes; }
   [[nodiscard]] bool Empty() const { return queue_.empty(); }
 
@@ -45,6 +48,7 @@ class Pipe {
 
  private:
   Buffer AllocateChunk(size_t size, Device writer);
+  bool MergeIntoLast(const Batch& batch);
   void Charge(ptrdiff_t bytes);
 
   Resources& resources_;

@@ -7,7 +7,9 @@
 namespace hashmesh::device {
 
 Resources::Resources(uint32_t most_streams)
-    : ports(size_t{2} * most_streams + kMaxStages), most_streams_(most_streams), free_ports_(ports.size()) {
+    : ports(size_t{2} * most_streams + kMaxStages + 1),
+      most_streams_(most_streams),
+      free_ports_(ports.size()) {
   std::iota(free_ports_.rbegin(), free_ports_.rend(), 0);
 }
 
@@ -47,7 +49,7 @@ uint32_t Resources::OpenStreams() const {
 }
 
 Buffer Resources::AllocateHost(size_t size) const {
-  Buffer buffer = pinned->Allocate(size);
+  Buffer buffer = pinned->AllocateIfAmple(size);
   return buffer.data != nullptr ? buffer : AllocateHeap(size);
 }
 

@@ -23,12 +23,14 @@ class Tally {
   std::atomic<uint64_t> value_ = 0;
 };
 
-// Records that entered a stage's pipe, and of those, the ones that went to a mesh and the ones that never
-// will.
+// The records of a stage that entered its pipe, went to a mesh as results, or were cancelled before that. The
+// last two are as in StageStats.
 struct StageTallies {
   Tally accepted;
   Tally posted;
   Tally dropped;
+  Tally consumed;
+  Tally made;
 };
 
 struct PipeTallies {

@@ -1,10 +1,15 @@
 #include "device/host/stage.h"
 
+#include <absl/strings/str_cat.h>
+
+#include "device/check.h"
+
 namespace hashmesh::device {
 
 Stage::Stage(const Wiring& wiring, StageKind kind)
     : resources_(wiring.resources),
       kind_(kind),
+      gives_last_positions_(wiring.gives_last_positions),
       tallies_(resources_.ports[wiring.port].stages[static_cast<int>(kind)]),
       input_(wiring.input),
       output_(wiring.output),
@@ -28,37 +33,47 @@ bool Stage::Advance() {
 
 std::optional<Receipt> Stage::Ended(const Task& task) {
   if (task.posted) return PortOf(task).Ended(task.tile);
-  if (!task.device || cancelled_) return Receipt{.outcome = task.outcome};
+  if (!task.device || cancelled_) return Receipt{};
   return std::nullopt;
 }
 
 bool Stage::Retire() {
   const uint64_t before = retired_;
-  for (; !tasks_.empty() && (tasks_.front().has_cell || cancelled_); tasks_.pop_front(), ++retired_) {
+  for (; !tasks_.empty() && (tasks_.front().tile.has_cell || cancelled_); tasks_.pop_front(), ++retired_) {
     Task& task = tasks_.front();
     const std::optional<Receipt> receipt = Ended(task);
     if (!receipt) break;
     if (task.device) PortOf(task).GiveBack(task.tile);
-    if (!cancelled_ && receipt->outcome != Outcome::kDone) {
-      status_ = absl::InvalidArgumentError("the messages' sizes do not add up to the size of their data");
-      Cancel();
-    }
+    if (!task.failure.ok()) Fail(task.failure);
+    if (receipt->outcome == Outcome::kBadSizes) Fail(BadSizes());
     if (!cancelled_) PassOn(task);
   }
   return retired_ != before;
 }
 
 void Stage::PassOn(Task& task) {
-  const bool ends_answer = task.closes_input && inputs_.front().ends_answer;
-  if (task.tile.results != 0 || ends_answer) {
-    output_.Push({.data = std::move(task.cell),
-                  .count = task.tile.results,
-                  .output = output_.kind() == PipeKind::kSink ? Buffer{} : inputs_.front().output,
-                  .ends_answer = ends_answer});
+  // A task that follows the last close has nothing to pass on.
+  if (inputs_.empty()) return;
+  const Batch& input = inputs_.front();
+  const bool ends_answer = task.closes_input && input.ends_answer;
+  const bool forwards_emitted = task.closes_input && input.emitted.size != 0;
+  if (task.tile.results != 0 || ends_answer || forwards_emitted || task.marks != nullptr) {
+    Batch batch{.data = std::move(task.cell),
+                .count = task.tile.results,
+                .positions = std::move(task.positions),
+                .marks = std::move(task.marks),
+                .ends_answer = ends_answer};
+    if (task.emits || forwards_emitted) batch.emitted = task.emits ? batch.data : input.emitted;
+    if (!FeedsSink()) {
+      batch.output = input.output;
+      batch.positions_output = input.positions_output;
+    }
+    output_.Push(std::move(batch));
   }
   if (task.closes_input) {
-    input_.Release(inputs_.front());
+    input_.Release(input);
     inputs_.pop_front();
+    --planned_closes_;
   }
 }
 
@@ -76,16 +91,16 @@ bool Stage::Cut() {
   const size_t before = tasks_.size();
   while (next_ || PlanNext()) {
     Task& task = *next_;
-    if (!task.has_cell && without_cell_ == 0) FindCell(task);
-    // Only a tile that could be carried goes to the nodes without a cell.
-    if (!task.has_cell && (task.tile.results == 0 || task.tile.results > kCarryResults)) break;
-    if (task.device && !PortOf(task).TakeSlot(task.tile, task.load, task.has_cell)) break;
+    if (!task.tile.has_cell && without_cell_ == 0) FindCell(task);
+    // Only a tile that the carry could hold goes to the nodes without a cell.
+    if (!task.tile.has_cell && (!task.device || task.tile.results > kCarryResults)) break;
+    if (task.device && !PortOf(task).TakeSlot(task.tile, task.load, task.tile.has_cell)) break;
     if (task.waits_for != 0) {
       deferred_.push_back(planned_tasks());
     } else if (task.device) {
       Post(task);
     }
-    without_cell_ += task.has_cell ? 0 : 1;
+    without_cell_ += task.tile.has_cell ? 0 : 1;
     tasks_.push_back(std::move(task));
     next_.reset();
   }
@@ -94,32 +109,40 @@ bool Stage::Cut() {
 
 bool Stage::PlanNext() {
   // Nothing is planned past a task that is bound to fail.
-  if (!tasks_.empty() && tasks_.back().outcome != Outcome::kDone) return false;
+  if (!tasks_.empty() && !tasks_.back().failure.ok()) return false;
   Task& task = next_.emplace();
   if (!Plan(task, without_cell_ == 0 && output_.HasRoom() ? UINT16_MAX : kCarryResults)) {
     next_.reset();
     return false;
   }
   task.tile.stage = kind_;
-  if (output_.kind() == PipeKind::kSink && inputs_.back().output.data != nullptr) {
-    task.cell = inputs_.back().output.Slice(output_offset_, size_t{task.tile.results} * kDigestBytes);
+  if (FeedsSink() && task.tile.results != 0 && UnclosedInput().output.data != nullptr) {
+    const size_t size = size_t{task.tile.results} * kDigestBytes;
+    Check(output_offset_ + size <= UnclosedInput().output.size, "the output has room");
+    task.cell = UnclosedInput().output.Slice(output_offset_, size);
     task.cell.place = Place::kShared;
-    output_offset_ = task.closes_input && inputs_.back().ends_answer ? 0 : output_offset_ + task.cell.size;
+    output_offset_ += size;
   }
+  if (task.closes_input && inputs_[planned_closes_++].ends_answer) output_offset_ = 0;
   return true;
 }
 
 bool Stage::FindCell(Task& task) {
   if (!output_.HasRoom()) return false;
   if (task.tile.results != 0) {
+    const Device writer = *task.device;
     if (task.cell.data == nullptr) {
       task.cell = output_.Reserve(size_t{task.tile.results} * kDigestBytes,
-                                  task.expected_results * kDigestBytes, task.device.value_or(Device::kCpu));
+                                  task.expected_results * kDigestBytes, writer);
     }
-    if (task.cell.data == nullptr) return false;
+    if (task.cell.data == nullptr) {
+      if (task.tile.results <= kReserveResults) return false;
+      // It is too large to wait for the pipe's reserve.
+      task = {.failure = OutOfMemory(output_.ArenaFor(writer))};
+    }
     task.tile.output = task.cell.data.get();
   }
-  return task.has_cell = true;
+  return task.tile.has_cell = true;
 }
 
 bool Stage::PostDeferred() {
@@ -143,23 +166,50 @@ void Stage::Post(Task& task) {
 }
 
 bool Stage::Watch() {
-  // To wake the host seldom and yet before the nodes run dry, watch the end of the oldest batch or the middle
-  // of the tasks, whichever comes first.
-  const Task* last_running = nullptr;
-  size_t ended = 0;
-  for (size_t i = 0; i <= tasks_.size() / 2 && i < tasks_.size(); ++i) {
-    const Task& task = tasks_[i];
-    if (!task.has_cell && !cancelled_) break;
-    if (Ended(task)) {
-      ++ended;
-    } else if (task.posted) {
-      last_running = &task;
-    } else {
-      break;
-    }
-    if (task.closes_input) break;
+  if (tasks_.empty() || (!tasks_.front().tile.has_cell && !cancelled_)) return true;
+  for (size_t i = LastToWatch() + 1; i-- != 0;) {
+    if (!Ended(tasks_[i])) return tasks_[i].posted && PortOf(tasks_[i]).Watch(tasks_[i].tile);
   }
-  return last_running != nullptr ? PortOf(*last_running).Watch(last_running->tile) : ended == 0;
+  return false;
+}
+
+// To wake the host seldom and yet before the nodes run dry: the end of the oldest batch or the middle of the
+// tasks, whichever comes first. At a barrier there is nothing to do until the end.
+size_t Stage::LastToWatch() const {
+  const size_t most = barrier_ ? tasks_.size() - 1 : tasks_.size() / 2;
+  size_t last = 0;
+  for (; last < most && !tasks_[last].closes_input; ++last) {
+    const Task& next = tasks_[last + 1];
+    if (!cancelled_ && (!next.tile.has_cell || (next.device && !next.posted))) break;
+  }
+  return last;
+}
+
+void Stage::Consume(uint64_t records) {
+  tallies_.consumed.Add(records);
+  unposted_records_ -= records;
+}
+
+void Stage::Make(uint64_t records) {
+  tallies_.made.Add(records);
+  unposted_records_ += records;
+}
+
+absl::Status Stage::BadSizes() {
+  return absl::InvalidArgumentError("the messages' sizes do not add up to the size of their data");
+}
+
+absl::Status Stage::OutOfMemory(const Arena& arena) const {
+  return absl::ResourceExhaustedError(absl::StrCat(&arena == resources_.pinned.get() ? "pinned" : "device",
+                                                   " memory is full: the limit is ",
+                                                   arena.Fill().capacity_bytes, " bytes"));
+}
+
+void Stage::Fail(const absl::Status& failure) {
+  if (cancelled_) return;
+  status_ = {failure.code(),
+             absl::StrCat(std::string(kStageNames[static_cast<int>(kind_)]), ": ", failure.message())};
+  Cancel();
 }
 
 void Stage::Cancel() {

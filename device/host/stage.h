@@ -24,14 +24,17 @@ struct Task {
   uint64_t expected_results = 0;
   // It is the last to need the oldest batch that the stage holds.
   bool closes_input = false;
-  // What it ends as, if it has no tile.
-  Outcome outcome = Outcome::kDone;
+  // If it has no tile, it may fail the stream when its turn comes.
+  absl::Status failure;
+  // What goes into the next pipe beside its results.
+  Buffer positions;
+  std::shared_ptr<const Marks> marks;
+  bool emits = false;
   // Memory that the tile uses.
   std::shared_ptr<void> keep;
 
   // The Stage's own.
   Buffer cell;
-  bool has_cell = false;
   bool posted = false;
 };
 
@@ -42,6 +45,7 @@ class Stage {
     uint16_t port;
     Pipe& input;
     Pipe& output;
+    bool gives_last_positions;  // Only hash stages follow.
   };
 
   Stage(const Wiring& wiring, StageKind kind);
@@ -61,12 +65,31 @@ class Stage {
   // The next batch to cut, or null. It stays valid until a task that `closes_input` has ended for it.
   const Batch* TakeInput();
 
+  // The oldest batch that no planned task closes.
+  [[nodiscard]] const Batch& UnclosedInput() const { return inputs_[planned_closes_]; }
+
+  // Once raised, the stage is at the barrier until every task has ended.
+  void RaiseBarrier() { barrier_ = true; }
+  bool AtBarrier() { return barrier_ = barrier_ && !tasks_.empty(); }
+
+  // For the counters: records that will not be passed on, and ones that will be and did not come in.
+  void Consume(uint64_t records);
+  void Make(uint64_t records);
+
+  [[nodiscard]] size_t InputBytes() const { return input_.limits().bytes; }
+  [[nodiscard]] bool FeedsSink() const { return output_.kind() == PipeKind::kSink; }
+  [[nodiscard]] bool gives_last_positions() const { return gives_last_positions_; }
+
+  static absl::Status BadSizes();
+  [[nodiscard]] absl::Status OutOfMemory(const Arena& arena) const;
+
   // The rank of the task being planned, among all the stage's tasks.
   [[nodiscard]] uint64_t planned_tasks() const { return retired_ + tasks_.size(); }
 
   Resources& resources_;
 
  private:
+  [[nodiscard]] size_t LastToWatch() const;
   Port& PortOf(const Task& task) { return task.device == Device::kCuda ? *gpu_port_ : cpu_port_; }
   std::optional<Receipt> Ended(const Task& task);
   bool Retire();
@@ -77,9 +100,11 @@ class Stage {
   bool PlanNext();
   bool FindCell(Task& task);
   void Post(Task& task);
+  void Fail(const absl::Status& failure);
   void DropInput();
 
   const StageKind kind_;
+  const bool gives_last_positions_;
   StageTallies& tallies_;
   Pipe& input_;
   Pipe& output_;
@@ -88,7 +113,8 @@ class Stage {
 
   std::deque<Batch> inputs_;
   uint64_t unposted_records_ = 0;  // Of `inputs_`.
-  uint64_t output_offset_ = 0;     // How much of the newest input's `output` is spoken for.
+  size_t planned_closes_ = 0;
+  uint64_t output_offset_ = 0;  // How much of the answer's `output` is spoken for.
 
   std::deque<Task> tasks_;  // In order. The last `without_cell_` wait for room in the next pipe.
   size_t without_cell_ = 0;
@@ -96,6 +122,7 @@ class Stage {
   std::deque<uint64_t> deferred_;  // The ranks of tasks that wait for others.
   std::optional<Task> next_;       // Planned, and waiting for a slot.
 
+  bool barrier_ = false;
   bool cancelled_ = false;
   absl::Status status_;
 };

@@ -12,20 +12,20 @@ HASHMESH_NODE uint32_t Misalignment(const void* address, uint32_t alignment) {
   return reinterpret_cast<uintptr_t>(address) % alignment;
 }
 
-// Copies the 16-byte unit at `source(i)` to `to[i]`, for each i below `units` whose source is not null. The
-// loads bypass the caches, because the host reuses its memory while the kernel runs, and 4 KiB of them are in
-// flight.
-template <class Source>
-HASHMESH_NODE void CopyUnits(uint4* to, uint32_t units, Source source) {
+// Copies the unit at `source(i)` to `to[i]`, for each i below `units` whose source is not null. The
+// loads bypass the caches, because the host reuses its memory while the kernel runs, and eight rows of them
+// are in flight.
+template <class Unit, class Source>
+HASHMESH_NODE void CopyUnits(Unit* to, uint32_t units, Source source) {
   constexpr uint32_t kLoads = 8;
   HASHMESH_NO_UNROLL
   for (uint32_t first = ThisLane(); first < units; first += kLoads * kWarpLanes) {
-    uint4 loaded[kLoads];
+    Unit loaded[kLoads];
     HASHMESH_UNROLL
     for (uint32_t i = 0; i < kLoads; ++i) {
       const uint32_t unit = first + i * kWarpLanes;
       const uint8_t* from = unit < units ? source(unit) : nullptr;
-      loaded[i] = from != nullptr ? __ldcv(reinterpret_cast<const uint4*>(from)) : uint4{};
+      loaded[i] = from != nullptr ? __ldcv(reinterpret_cast<const Unit*>(from)) : Unit{};
     }
     HASHMESH_UNROLL
     for (uint32_t i = 0; i < kLoads; ++i) {
@@ -48,7 +48,27 @@ HASHMESH_NODE void CopyBytes(void* to, const void* from, uint32_t size) {
   }
   SyncLanes();
 }
+template <class Unit>
+HASHMESH_NODE void FetchAs(void* to, const void* from, uint32_t size) {
+  CopyUnits(static_cast<Unit*>(to), size / sizeof(Unit),
+            [&](uint32_t unit) { return static_cast<const uint8_t*>(from) + unit * sizeof(Unit); });
+}
+
+// Copies from host or device memory to anywhere, at any alignment.
+HASHMESH_NODE void FetchBytes(void* to, const void* from, uint32_t size) {
+  const uint32_t odd = Misalignment(to, kUnitBytes) | Misalignment(from, kUnitBytes) | size % kUnitBytes;
+  SyncLanes();
+  if (odd == 0) {
+    FetchAs<uint4>(to, from, size);
+  } else if (odd % sizeof(uint32_t) == 0) {
+    FetchAs<uint32_t>(to, from, size);
+  } else {
+    FetchAs<uint8_t>(to, from, size);
+  }
+  SyncLanes();
+}
 #else
+inline void FetchBytes(void* to, const void* from, uint32_t size) { memcpy(to, from, size); }
 inline void CopyBytes(void* to, const void* from, uint32_t size) { memcpy(to, from, size); }
 #endif
 

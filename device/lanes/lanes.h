@@ -44,16 +44,22 @@ HASHMESH_NODE uint32_t Ballot(F f) {
   return __ballot_sync(~0U, f(ThisLane()));
 }
 
-// The value of lane `from`, for all lanes.
-template <class T, uint32_t kWidth>
-HASHMESH_NODE T Broadcast(const Lanes<T, kWidth>& values, uint32_t from) {
+// Lane i of the result holds the value of lane `from(i)`.
+template <class T, uint32_t kWidth, class From>
+HASHMESH_NODE Lanes<T, kWidth> Shuffle(const Lanes<T, kWidth>& values, From from) {
   uint32_t words[DivideUp(sizeof(T), sizeof(uint32_t))] = {};
   memcpy(words, &values.own, sizeof(T));
   HASHMESH_UNROLL
-  for (uint32_t& word : words) word = __shfl_sync(~0U, word, from);
-  T value;
-  memcpy(&value, words, sizeof(T));
-  return value;
+  for (uint32_t& word : words) word = __shfl_sync(~0U, word, from(ThisLane()));
+  Lanes<T, kWidth> shuffled;
+  memcpy(&shuffled.own, words, sizeof(T));
+  return shuffled;
+}
+
+// The value of lane `from`, for all lanes.
+template <class T, uint32_t kWidth>
+HASHMESH_NODE T Broadcast(const Lanes<T, kWidth>& values, uint32_t from) {
+  return Shuffle(values, [&](uint32_t) { return from; }).own;
 }
 
 // Calls f() one time for the warp, and gives all lanes its result. It sees what the lanes wrote before, and
@@ -98,6 +104,13 @@ inline uint32_t Ballot(F f) {
   uint32_t mask = 0;
   for (uint32_t lane = 0; lane < kWidth; ++lane) mask |= (f(lane) ? 1U : 0U) << lane;
   return mask;
+}
+
+template <class T, uint32_t kWidth, class From>
+inline Lanes<T, kWidth> Shuffle(const Lanes<T, kWidth>& values, From from) {
+  Lanes<T, kWidth> shuffled;
+  for (uint32_t lane = 0; lane < kWidth; ++lane) shuffled[lane] = values[from(lane)];
+  return shuffled;
 }
 
 template <class T, uint32_t kWidth>

@@ -19,14 +19,14 @@ class Dispatcher {
 
   // Handles the notes that are ready. Returns whether there were any.
   HASHMESH_NODE bool Poll() {
-    Lanes<Tile> tiles;
+    Lanes<Tile> tiles{};
     const uint32_t ready = ReadLines(mesh_, ring_, cursor_, width_, node_.work, tiles);
     // An idle ring is read narrowly, to leave the link to the payload.
     width_ =
         ready == width_ ? kWarpLanes : Min(kWarpLanes, (2 * ready + kIdleWidth) / kIdleWidth * kIdleWidth);
     if (ready == 0) return false;
     const uint32_t with_cells = Ballot([&](uint32_t lane) {
-      return lane < ready && tiles[lane].note == Note::kTile && HasCell(tiles[lane]);
+      return lane < ready && tiles[lane].note == Note::kTile && tiles[lane].has_cell;
     });
     for (uint32_t next = 0; next < ready;) {
       const uint32_t run = CountLowOnes(with_cells >> next);
@@ -63,7 +63,7 @@ class Dispatcher {
       if ((mask >> lane & 1) == 0) return;
       const Tile tile = tile_of(lane);
       mesh_.slots[tile.slot] = {tile, 0, false};
-      if (HasCell(tile)) Atomic<uint32_t>(mesh_.ports[tile.port].open_cells).fetch_add(1, kRelaxed);
+      if (tile.has_cell) Atomic<uint32_t>(mesh_.ports[tile.port].open_cells).fetch_add(1, kRelaxed);
       node_.Count(tile, &NodeCounters::tasks_queued, 1);
     });
     QueueTasks(mesh_, mask, [&](uint32_t lane) { return tile_of(lane).slot; });
@@ -75,10 +75,10 @@ class Dispatcher {
     if (note.note == Note::kTile) {
       AdmitWithoutCell(port, note);
     } else if (note.note == Note::kRoom) {
-      Settle(port, note.slot, note.output);
+      Settle(port, note.slot, note);
     } else {
       Once([&] { Atomic<uint32_t>(port.cancelled).store(note.note == Note::kCancel ? 1 : 0, kRelaxed); });
-      for (uint32_t own = 0; own < kOwnSlots; ++own) Settle(port, note.port * kOwnSlots + own, nullptr);
+      for (uint32_t own = 0; own < kOwnSlots; ++own) Settle(port, note.port * kOwnSlots + own, note);
     }
   }
 
@@ -103,12 +103,13 @@ class Dispatcher {
     for (uint32_t own = 0; own < kOwnSlots; ++own) {
       if ((port.ahead_mask >> own & 1) != 0 && IsInCarry(mesh_, tile.port * kOwnSlots + own)) return false;
     }
-    return tile.results <= kCarryResults && Atomic<uint32_t>(port.open_cells).load(kRelaxed) != 0;
+    return tile.results != 0 && Atomic<uint32_t>(port.open_cells).load(kRelaxed) != 0;
   }
 
-  // Gives `cell` to the slot's tile if that has none, or cancels it if `cell` is null. Carried results are
-  // passed on here and now, and so before any later tile of the port starts.
-  HASHMESH_NODE void Settle(PortState& port, uint32_t slot, uint8_t* cell) const {
+  // If the slot's tile has no cell, gives it the one that a doorbell brings, or else cancels it. Carried
+  // results are passed on here and now, and so before any later tile of the port starts.
+  HASHMESH_NODE void Settle(PortState& port, uint32_t slot, const Tile& note) const {
+    const bool room = note.note == Note::kRoom;
     const uint32_t bit = 1U << (slot % kOwnSlots);
     const bool waiting = (port.waiting_mask & bit) != 0;
     if (!waiting && (port.ahead_mask & bit) == 0) return;
@@ -117,14 +118,15 @@ class Dispatcher {
       if (waiting) node_.Count(tile, &NodeCounters::let_go, tile.results);
       port.waiting_mask &= ~bit;
       port.ahead_mask &= ~bit;
-      port.late_cells[slot % kOwnSlots] = cell;
+      port.late_cells[slot % kOwnSlots] = note.output;
     });
     if (!waiting) {
-      HandOff(node_, tile, cell != nullptr ? kHandoffRoom : kHandoffDropped);
-    } else if (cell == nullptr) {
+      HandOff(node_, tile, room ? kHandoffRoom : kHandoffDropped);
+    } else if (!room) {
       node_.End(tile, {Outcome::kCancelled});
     } else {
-      tile.output = cell;
+      tile.output = note.output;
+      tile.has_cell = true;
       Start(1, [&](uint32_t /*lane*/) { return tile; });
     }
   }

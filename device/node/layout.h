@@ -10,7 +10,7 @@ namespace hashmesh::device {
 // A port is one stage of one stream. These many slots are its own, so it never depends on another stream to
 // make progress, and only they may hold a tile that has no cell. Port p owns the slots from p * kOwnSlots.
 inline constexpr uint32_t kOwnSlots = 4;
-// How many of a port's tiles may start without a cell, and how many results each may have.
+// How many of a port's tiles may start without a cell, and how many results a tile without one may have.
 inline constexpr uint32_t kCarryTiles = 2;
 inline constexpr uint32_t kCarryResults = 128;
 

@@ -13,9 +13,6 @@
 
 namespace hashmesh::device {
 
-// A tile that passes nothing on needs no cell.
-HASHMESH_NODE bool HasCell(const Tile& tile) { return tile.output != nullptr || tile.results == 0; }
-
 template <class Backend>
 struct Node {
   const MeshView& mesh;

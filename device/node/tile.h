@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "device/hash/algorithm.h"
+#include "device/stages/arguments.h"
 
 namespace hashmesh::device {
 
@@ -12,17 +12,26 @@ namespace hashmesh::device {
 enum class StageKind : uint8_t { kHash, kBelow, kSmallest, kSort, kMerkle, kLoad };
 inline constexpr uint32_t kStageKinds = 6;
 
-// What a node does with a tile. The file that runs each one says what it makes of the tile's fields.
+// What a node does with a tile. The file that runs each one describes it.
 enum class Op : uint8_t {
-  kHashRows,     // stages/hash_rows.h
-  kHashSubtree,  // stages/hash_rows.h
-  kHashSerial,   // stages/hash_serial.h
-  kJoinSubtrees  // stages/hash_serial.h
+  kHashRows,      // stages/hash_rows.h
+  kHashSubtree,   // stages/hash_rows.h
+  kHashSerial,    // stages/hash_serial.h
+  kJoinSubtrees,  // stages/hash_serial.h
+  kCopy,          // stages/move.h
+  kNumber,        // stages/move.h
+  kPickByMask,    // stages/move.h
+  kPickByKeys,    // stages/move.h
+  kBelow,         // stages/below.h
+  kSmallest,      // stages/smallest.h
+  kSortRuns,      // stages/sort.h
+  kMergeRuns,     // stages/sort.h
+  kMerkle         // stages/merkle.h
 };
 
 // What the host tells a mesh about a port.
 enum class Note : uint8_t {
-  kTile,    // A new tile. It has no `output` if the next pipe has no cell for it yet.
+  kTile,    // A new tile, with or without a cell.
   kRoom,    // The doorbell: the next pipe now has a cell, `output`, for the tile in `slot`.
   kCancel,  // End the port's tiles as soon as possible.
   kReset    // The cancelled port has no tile left, and goes to another stream.
@@ -39,15 +48,18 @@ struct Tile {
   Op op;
   Algorithm algorithm;
   uint8_t flags;
+  bool has_cell;  // The next pipe has room for it, and if it has results, `output` is that room.
   uint8_t* output;
-  const uint8_t* input;
-  const uint32_t* sizes;
   union {
-    void* state;
-    uint64_t index;
+    HashArguments hash;
+    CopyArguments copy;
+    PickArguments pick;
+    BelowArguments below;
+    SmallestArguments smallest;
+    SortArguments sort;
+    MergeArguments merge;
+    MerkleArguments merkle;
   };
-  uint32_t input_bytes;
-  uint32_t rounds;
 };
 static_assert(sizeof(Tile) == 56);
 

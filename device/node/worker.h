@@ -38,7 +38,7 @@ class Worker {
       work.start_ns = NowNs();
       work.tile = slot.tile;
       work.resumed = slot.resumed;
-      work.output = HasCell(tile) ? tile.output : mesh_.carries[tile.slot].bytes;
+      work.output = tile.has_cell ? tile.output : mesh_.carries[tile.slot].bytes;
       work.progress = &mesh_.progress[tile.slot];
     });
     Step step = node_.backend.Run(work);
@@ -49,14 +49,14 @@ class Worker {
         mesh_.slots[tile.slot].resumed = true;
         return Outcome::kYield;
       }
-      if (HasCell(tile)) Atomic<uint32_t>(port.open_cells).fetch_sub(1, kRelaxed);
+      if (tile.has_cell) Atomic<uint32_t>(port.open_cells).fetch_sub(1, kRelaxed);
       return step.outcome == Outcome::kYield ? Outcome::kCancelled : step.outcome;
     });
     if (step.outcome == Outcome::kYield) {
       QueueTask(mesh_, tile.slot);  // Wakes nobody: this node is free to take it.
       return;
     }
-    if (step.outcome == Outcome::kDone && !HasCell(tile)) {
+    if (step.outcome == Outcome::kDone && !tile.has_cell) {
       HandOff(node_, tile, kHandoffComputed);
     } else {
       node_.End(tile, step);

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "device/hash/blake3.h"
+#include "device/stages/arguments.h"
 #include "device/stages/block_reader.h"
-#include "device/stages/hash_limits.h"
 #include "device/stages/spread.h"
 
 namespace hashmesh::device {

@@ -59,7 +59,7 @@ class RowHasher {
         if (const Outcome outcome = ReadRow(count); outcome != Outcome::kDone) return outcome;
       }
       HASHMESH_NO_UNROLL
-      while (at_.round < tile_.rounds) {
+      while (at_.round < tile_.hash.rounds) {
         hash_.template HashShort<kDigestBytes>(digest_, digest_);
         if (++at_.round % kRoundsPerClockRead == 0 && work_.SliceIsOver()) return Outcome::kYield;
       }
@@ -67,20 +67,21 @@ class RowHasher {
       Row::StoreRow(digest_, count, work_, work_.output + size_t{at_.message} * kDigestBytes);
       at_ = {.message = at_.message + count, .offset = at_.offset};
     }
-    return at_.offset == tile_.input_bytes ? Outcome::kDone : Outcome::kBadSizes;
+    return at_.offset == tile_.hash.input_bytes ? Outcome::kDone : Outcome::kBadSizes;
   }
 
   // Leaves the row's first digests in `digest_`, or the messages themselves if they are as long as one.
   HASHMESH_NODE Outcome ReadRow(uint32_t count) {
-    const uint8_t* input = tile_.input + at_.offset;
-    const bool plain = tile_.sizes == nullptr && tile_.op == Op::kHashRows && Row::CanLoadRow(input);
-    if (plain && tile_.input_bytes == tile_.count * kDigestBytes) {
+    const uint8_t* input = tile_.hash.input + at_.offset;
+    const bool plain =
+        tile_.hash.sizes == nullptr && tile_.op == Op::kHashRows && Prefix() == 0 && Row::CanLoadRow(input);
+    if (plain && tile_.hash.input_bytes == tile_.count * kDigestBytes) {
       Row::template LoadRow<kDigestBytes>(input, count, work_, digest_);
       FixByteOrder<Hash, Row, kDigestWords>(digest_);
       at_.offset += count * kDigestBytes;
       return Outcome::kDone;
     }
-    if (plain && tile_.input_bytes == tile_.count * 64U) {
+    if (plain && tile_.hash.input_bytes == tile_.count * 64U) {
       Vector words[2 * kDigestWords];
       Row::template LoadRow<64>(input, count, work_, words);
       FixByteOrder<Hash, Row, 2 * kDigestWords>(words);
@@ -89,7 +90,7 @@ class RowHasher {
     } else {
       Messages messages;
       const uint64_t size = FindMessages(count, messages);
-      if (size > tile_.input_bytes - at_.offset) return Outcome::kBadSizes;
+      if (size > tile_.hash.input_bytes - at_.offset) return Outcome::kBadSizes;
       if (const Outcome outcome = Absorb(messages, count); outcome != Outcome::kDone) return outcome;
       at_.offset += static_cast<uint32_t>(size);
     }
@@ -97,17 +98,22 @@ class RowHasher {
     return Outcome::kDone;
   }
 
+  [[nodiscard]] HASHMESH_NODE uint32_t Prefix() const {
+    return std::is_same_v<Hash, Sha256> && (tile_.flags & kZeroPrefix) != 0 ? 1 : 0;
+  }
+
   // Returns the size of them all.
   HASHMESH_NODE uint64_t FindMessages(uint32_t count, Messages& messages) const {
-    const uint32_t one_size = tile_.input_bytes / tile_.count;
-    const volatile uint32_t* listed = tile_.sizes;
+    const uint32_t one_size = tile_.hash.input_bytes / tile_.count;
+    const volatile uint32_t* listed = tile_.hash.sizes;
     const auto sizes = Map<Row::kWidth>([&](uint32_t lane) -> uint64_t {
       if (lane >= count) return 0;
       return listed != nullptr ? listed[at_.message + lane] : one_size;
     });
     const auto ends = InclusiveScan(sizes, Plus{});
     messages = Map<Row::kWidth>([&](uint32_t lane) {
-      return Bytes{tile_.input + (at_.offset + ends[lane] - sizes[lane]), static_cast<uint32_t>(sizes[lane])};
+      return Bytes{tile_.hash.input + (at_.offset + ends[lane] - sizes[lane]),
+                   static_cast<uint32_t>(sizes[lane])};
     });
     return Broadcast(ends, Row::kWidth - 1);
   }
@@ -115,12 +121,12 @@ class RowHasher {
   HASHMESH_NODE Outcome Absorb(const Messages& messages, uint32_t count) {
     if constexpr (std::is_same_v<Hash, Blake3>) {
       const bool whole = tile_.op == Op::kHashRows;
-      const Blake3Row<Row> row(work_, whole ? Blake3::kRoot : 0, whole ? 0 : tile_.index);
+      const Blake3Row<Row> row(work_, whole ? Blake3::kRoot : 0, whole ? 0 : tile_.hash.index);
       return row.Hash(messages, count, digest_) ? Outcome::kDone : Outcome::kBadSizes;
     } else {
       using Reader = BlockReader<Hash, Row>;
       auto& spill = work_.Saved<Saved>().state;
-      Reader reader(hash_, messages, work_);
+      Reader reader(hash_, messages, work_, Prefix());
       Vector state[Hash::kStateWords];
       Hash::Start(state);
       if (at_.block != 0) spill.Restore(state);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "device/hash/serial_hasher.h"
-#include "device/stages/hash_limits.h"
+#include "device/stages/arguments.h"
 
 namespace hashmesh::device {
 namespace {
@@ -21,11 +21,17 @@ struct Saved {
   SerialHasher hasher;
 };
 
+void Start(const Tile& tile, SerialHasher& hasher) {
+  hasher.Start(tile.algorithm);
+  const uint8_t zero = 0;
+  if ((tile.flags & kZeroPrefix) != 0) hasher.Update(&zero, 1);
+}
+
 // Takes in the rest of the message in hand. Returns false if the slice ended first.
 bool Read(const Tile& tile, const Work& work, Saved& at, SerialHasher& hasher) {
   while (at.offset < at.end) {
     const uint32_t size = std::min(kBytesPerClockRead, at.end - at.offset);
-    const uint8_t* data = tile.input + at.offset;
+    const uint8_t* data = tile.hash.input + at.offset;
     if (tile.op == Op::kJoinSubtrees) {
       for (uint32_t i = 0; i < size; i += kDigestBytes) hasher.UpdateWithSubtree(data + i);
     } else {
@@ -39,7 +45,7 @@ bool Read(const Tile& tile, const Work& work, Saved& at, SerialHasher& hasher) {
 
 // Applies the remaining rounds. Returns false if the slice ended first.
 bool Iterate(const Tile& tile, const Work& work, Saved& at) {
-  while (at.round < tile.rounds) {
+  while (at.round < tile.hash.rounds) {
     at.hasher.Start(tile.algorithm);
     at.hasher.Update(at.digest, kDigestBytes);
     at.hasher.Finish(at.digest);
@@ -53,20 +59,21 @@ bool Iterate(const Tile& tile, const Work& work, Saved& at) {
 Step HashSerial(Work& work) {
   const Tile& tile = work.tile;
   auto& at = work.Saved<Saved>();
-  SerialHasher& hasher = tile.state != nullptr ? *static_cast<SerialHasher*>(tile.state) : at.hasher;
+  SerialHasher& hasher =
+      tile.hash.state != nullptr ? *static_cast<SerialHasher*>(tile.hash.state) : at.hasher;
   if (!work.resumed) {
     at.message = at.offset = 0;
     at.started = false;
   }
   for (; at.message < tile.count; ++at.message, at.started = false) {
     if (!at.started) {
-      const volatile uint32_t* listed = tile.sizes;
-      const uint32_t size = listed != nullptr ? listed[at.message] : tile.input_bytes / tile.count;
-      if (size > tile.input_bytes - at.offset) return {Outcome::kBadSizes};
+      const volatile uint32_t* listed = tile.hash.sizes;
+      const uint32_t size = listed != nullptr ? listed[at.message] : tile.hash.input_bytes / tile.count;
+      if (size > tile.hash.input_bytes - at.offset) return {Outcome::kBadSizes};
       at.end = at.offset + size;
       at.round = 0;
       at.started = true;
-      if ((tile.flags & kPieceResumes) == 0) hasher.Start(tile.algorithm);
+      if ((tile.flags & kPieceResumes) == 0) Start(tile, hasher);
     }
     if (at.round == 0) {
       if (!Read(tile, work, at, hasher)) return {Outcome::kYield};
@@ -77,7 +84,7 @@ Step HashSerial(Work& work) {
     if (!Iterate(tile, work, at)) return {Outcome::kYield};
     memcpy(work.output + size_t{at.message} * kDigestBytes, at.digest, kDigestBytes);
   }
-  return {at.offset == tile.input_bytes ? Outcome::kDone : Outcome::kBadSizes};
+  return {at.offset == tile.hash.input_bytes ? Outcome::kDone : Outcome::kBadSizes};
 }
 
 }  // namespace hashmesh::device

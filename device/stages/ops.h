@@ -1,7 +1,12 @@
 // The table of ops. `Rows` is GpuRows, or CpuRows for one instruction set.
 #pragma once
 
+#include "device/stages/below.h"
 #include "device/stages/hash_rows.h"
+#include "device/stages/merkle.h"
+#include "device/stages/move.h"
+#include "device/stages/smallest.h"
+#include "device/stages/sort.h"
 
 #ifndef __CUDACC__
 #include "device/stages/hash_serial.h"
@@ -17,6 +22,23 @@ HASHMESH_NODE Step RunOp(Work& work) {
     case Op::kJoinSubtrees:
       return HashSerial(work);
 #endif
+    case Op::kCopy:
+      return Copy(work);
+    case Op::kNumber:
+      return Number(work);
+    case Op::kPickByMask:
+    case Op::kPickByKeys:
+      return Pick(work);
+    case Op::kBelow:
+      return Below(work);
+    case Op::kSmallest:
+      return Smallest(work);
+    case Op::kSortRuns:
+      return SortRuns(work);
+    case Op::kMergeRuns:
+      return MergeRuns(work);
+    case Op::kMerkle:
+      return Merkle<Rows>(work);
     default:
       return HashRows<Rows>(work);
   }

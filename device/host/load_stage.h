@@ -1,0 +1,44 @@
+// Copies messages that are digests into device memory. Later stages then read them as often as they like, on
+// 16-byte boundaries, and out of the client's reach.
+#pragma once
+
+#include "device/host/stage.h"
+
+namespace hashmesh::device {
+
+class LoadStage : public Stage {
+ public:
+  LoadStage(const Wiring& wiring, const LoadSpec& /*spec*/) : Stage(wiring, StageKind::kLoad) {}
+
+ private:
+  static constexpr uint32_t kGpuTileRecords = 1024;
+  static constexpr uint32_t kCpuTileRecords = 8192;
+
+  bool Plan(Task& task, uint32_t most_results) override {
+    if (batch_ == nullptr) {
+      batch_ = TakeInput();
+      if (batch_ == nullptr) return false;
+      task.marks = batch_->marks;
+      done_ = 0;
+    }
+    task.expected_results = batch_->count - done_;
+    if (task.expected_results != 0) {
+      task.device = batch_->data.place == Place::kHeap ? Device::kCpu : resources_.MainDevice();
+      task.tile.op = Op::kCopy;
+      task.tile.results =
+          std::min<uint64_t>({task.expected_results, most_results,
+                              task.device == Device::kCuda ? kGpuTileRecords : kCpuTileRecords});
+      task.tile.copy = {.from = batch_->data.data.get() + done_ * kDigestBytes,
+                        .bytes = task.tile.results * kDigestBytes};
+      done_ += task.tile.results;
+    }
+    task.closes_input = done_ == batch_->count;
+    if (task.closes_input) batch_ = nullptr;
+    return true;
+  }
+
+  const Batch* batch_ = nullptr;
+  uint64_t done_ = 0;
+};
+
+}  // namespace hashmesh::device

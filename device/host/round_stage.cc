@@ -1,0 +1,247 @@
+#include "device/host/round_stage.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "device/check.h"
+#include "device/lanes/portable.h"
+
+namespace hashmesh::device {
+namespace {
+
+constexpr uint32_t kCopyTileBytes = 64 * 1024;
+constexpr uint32_t kMaskTileRecords = 16 * 1024;
+constexpr uint64_t kPositionsAtOnce = 16 * 1024;
+
+}  // namespace
+
+bool RoundStage::Plan(Task& task, uint32_t most_results) {
+  task_ = &task;
+  most_results_ = most_results;
+  for (task_ready_ = false; !task_ready_ && failure_.ok();) {
+    if (AtBarrier()) return false;
+    if (!script_.Resume() && !BeginRound()) return false;
+  }
+  if (!failure_.ok()) task = {.failure = failure_};
+  return true;
+}
+
+bool RoundStage::BeginRound() {
+  script_ = {};
+  held_.clear();
+  spare_positions_ = {};
+  round_ = {.first_group = round_.first_group + round_.group_sizes.size(), .first_group_start = group_start_};
+  // Half of the pipe, so that the stage before can fill the other half meanwhile.
+  while (next_failure_.ok() && round_.records * kDigestBytes < InputBytes() / 2) {
+    const Batch* batch = TakeInput();
+    if (batch == nullptr) break;
+    next_failure_ = AddInput(*batch);
+  }
+  if (round_.inputs.empty()) {
+    failure_ = next_failure_;
+    return !failure_.ok();
+  }
+  script_ = RunWholeRound();
+  return true;
+}
+
+absl::Status RoundStage::AddInput(const Batch& batch) {
+  if (batch.marks != nullptr) {
+    group_ends_.insert(group_ends_.end(), batch.marks->group_ends.begin(), batch.marks->group_ends.end());
+    input_ending_ |= batch.marks->ends_input;
+  }
+  std::vector<uint64_t>& sizes = round_.group_sizes;
+  const size_t first_group = sizes.size();
+  const uint64_t end = records_ + batch.count;
+  absl::Status status;
+  for (; status.ok() && !group_ends_.empty() && group_ends_.front() <= end; group_ends_.pop_front()) {
+    sizes.push_back(group_ends_.front() - std::exchange(group_start_, group_ends_.front()));
+    status = CheckGroup(sizes.back(), /*closed=*/true);
+  }
+  const uint64_t group = round_.first_group + sizes.size() - (status.ok() ? 0 : 1);
+  if (status.ok()) status = CheckGroup(end - group_start_, /*closed=*/false);
+  if (!status.ok()) {
+    sizes.resize(first_group);
+    return {status.code(), absl::StrCat("group ", group, " ", status.message())};
+  }
+  round_.inputs.push_back({&batch, records_, first_group, sizes.size(), input_ending_ && batch.ends_answer});
+  round_.records += batch.count;
+  round_.open_size = end - group_start_;
+  records_ = end;
+  return status;
+}
+
+Script RoundStage::RunWholeRound() {
+  co_yield RunRound(round_);
+  co_yield Barrier();
+}
+
+Turn RoundStage::Run(const Tile& tile) {
+  task_->tile = tile;
+  task_->device = resources_.MainDevice();
+  task_->load = tile.results != 0 ? Load::kLink : Load::kCompute;
+  task_ready_ = true;
+  return {};
+}
+
+Turn RoundStage::Barrier() {
+  RaiseBarrier();
+  return {};
+}
+
+Turn RoundStage::Announce(Marks& marks) {
+  if (marks.group_ends.empty() && marks.mutated_groups.empty() && marks.proofs.empty() && !marks.ends_input)
+    return {};
+  task_->marks = std::make_shared<const Marks>(std::exchange(marks, {}));
+  task_ready_ = true;
+  return {};
+}
+
+Turn RoundStage::Close() {
+  if (UnclosedInput().ends_answer) positions_offset_ = 0;
+  task_ready_ = task_->closes_input = true;
+  return {};
+}
+
+Buffer RoundStage::Allocate(Arena& arena, size_t size) {
+  Buffer buffer = arena.Allocate(size);
+  if (buffer.data == nullptr) {
+    Require(OutOfMemory(arena));
+    buffer = AllocateHeap(size);  // For the script to write to until its turn.
+  }
+  return held_.emplace_back(std::move(buffer));
+}
+
+Script RoundStage::Copy(void* to, const void* from, uint64_t bytes) {
+  const uint32_t tile_bytes = TileSize(kCopyTileBytes);
+  for (uint64_t offset = 0; offset < bytes; offset += tile_bytes) {
+    Tile tile{.op = Op::kCopy, .output = static_cast<uint8_t*>(to) + offset};
+    tile.copy = {.from = static_cast<const uint8_t*>(from) + offset,
+                 .bytes = static_cast<uint32_t>(std::min<uint64_t>(tile_bytes, bytes - offset))};
+    co_yield Run(tile);
+  }
+}
+
+Script RoundStage::Extend(Stash& stash, uint64_t count, bool keeps_positions) {
+  if ((stash.end + count) * kDigestBytes > stash.digests.size) {
+    // Growing by what it holds makes each record move only a few times, however small the rounds.
+    const Stash old = stash;
+    const uint64_t capacity = old.size() + std::max(old.size(), count);
+    held_.push_back(old.digests);
+    held_.push_back(old.positions);
+    stash = {.digests = Allocate(*resources_.on_device, capacity * kDigestBytes), .end = old.size()};
+    co_yield Copy(stash.Digest(0), old.Digest(0), old.size() * kDigestBytes);
+    if (keeps_positions) {
+      stash.positions = Allocate(*resources_.on_device, capacity * sizeof(uint64_t));
+      co_yield Copy(stash.Position(0), old.Position(0), old.size() * sizeof(uint64_t));
+    }
+  }
+  stash.end += count;
+}
+
+Script RoundStage::Append(Stash& stash, const Round& round, bool keeps_positions) {
+  uint64_t index = stash.size();
+  co_yield Extend(stash, round.records, keeps_positions);
+  for (const Input& input : round.inputs) {
+    const Batch& batch = *input.batch;
+    co_yield Copy(stash.Digest(index), batch.data.data.get(), batch.data.size);
+    if (keeps_positions && batch.positions.data != nullptr) {
+      co_yield Copy(stash.Position(index), batch.positions.data.get(), batch.positions.size);
+    } else if (keeps_positions) {
+      for (uint64_t done = 0; done < batch.count; done += kPositionsAtOnce) {
+        Tile tile{.op = Op::kNumber, .output = reinterpret_cast<uint8_t*>(stash.Position(index + done))};
+        tile.copy = {.first_number = input.first + done,
+                     .bytes = static_cast<uint32_t>(std::min(kPositionsAtOnce, batch.count - done) *
+                                                    sizeof(uint64_t))};
+        co_yield Run(tile);
+      }
+    }
+    index += batch.count;
+  }
+}
+
+// A sink's own cells may have to be its reserve.
+uint32_t RoundStage::MostResults() const {
+  const bool in_sink = FeedsSink() && UnclosedInput().output.data == nullptr && resources_.gpu != nullptr;
+  return std::min(most_results_, in_sink ? kReserveResults : kMostPicks);
+}
+
+Script RoundStage::PassDigests(const uint8_t* digests, uint64_t count) {
+  for (uint64_t done = 0; done < count;) {
+    Tile tile{.results = static_cast<uint16_t>(std::min<uint64_t>(MostResults(), count - done)),
+              .op = Op::kCopy};
+    tile.copy = {.from = digests + done * kDigestBytes, .bytes = tile.results * kDigestBytes};
+    task_->expected_results = count - done;
+    done += tile.results;
+    co_yield Run(tile);
+  }
+}
+
+Script RoundStage::PassByKeys(const Stash& stash, const Key* keys, uint64_t count) {
+  for (uint64_t done = 0; done < count;) {
+    const auto results = static_cast<uint16_t>(std::min<uint64_t>(MostResults(), count - done));
+    Tile tile{.results = results, .count = results, .op = Op::kPickByKeys};
+    tile.pick.digests = stash.Digest(0);
+    tile.pick.keys = keys + done;
+    tile.pick.positions = stash.Position(0);
+    co_yield Pass(tile, count - done);
+    done += results;
+  }
+}
+
+Script RoundStage::PassByMask(const Input& input, const uint32_t* mask) {
+  const Batch& batch = *input.batch;
+  const auto words = DivideUp<uint64_t>(batch.count, 32);
+  uint64_t kept = 0;
+  for (uint64_t word = 0; word < words; ++word) kept += std::popcount(mask[word]);
+  Consume(batch.count - kept);
+  for (uint64_t word = 0; kept != 0;) {
+    while (mask[word] == 0) ++word;
+    const uint64_t first = word * 32;
+    Tile tile{.op = Op::kPickByMask};
+    const uint32_t most = MostResults();
+    for (; word < words && word * 32 - first < kMaskTileRecords; ++word) {
+      const uint32_t results = tile.results + std::popcount(mask[word]);
+      if (results > most) break;
+      tile.results = results;
+    }
+    tile.count = word * 32 - first;
+    tile.pick.digests = batch.data.data.get() + first * kDigestBytes;
+    tile.pick.mask = mask + first / 32;
+    if (batch.positions.data != nullptr) {
+      tile.pick.positions = batch.positions.As<uint64_t>() + first;
+    } else {
+      tile.flags = kPositionsCount;
+      tile.pick.first_position = input.first + first;
+    }
+    co_yield Pass(tile, kept);
+    kept -= tile.results;
+  }
+}
+
+// Finds room for the tile's positions: with the client or in pinned memory, unless a later stage reads them.
+Turn RoundStage::Pass(Tile tile, uint64_t expected_results) {
+  const size_t size = tile.results * sizeof(uint64_t);
+  const Buffer& output = UnclosedInput().positions_output;
+  if (gives_last_positions() && output.data != nullptr) {
+    Check(positions_offset_ + size <= output.size, "positions_output has room");
+    task_->positions = output.Slice(positions_offset_, size);
+    task_->positions.place = Place::kShared;
+    positions_offset_ += size;
+  } else {
+    if (spare_positions_.size < size) {
+      spare_positions_ = Allocate(gives_last_positions() ? *resources_.pinned : *resources_.on_device,
+                                  std::min(expected_results, kPositionsAtOnce) * sizeof(uint64_t));
+      FreeLast();  // The tasks hold it, and then the pipe.
+    }
+    task_->positions = spare_positions_.Slice(0, size);
+    spare_positions_ = spare_positions_.Slice(size, spare_positions_.size - size);
+  }
+  task_->expected_results = expected_results;
+  tile.pick.picked_positions = task_->positions.As<uint64_t>();
+  return Run(tile);
+}
+
+}  // namespace hashmesh::device

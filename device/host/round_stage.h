@@ -1,0 +1,148 @@
+// The host's half of a stage that reads records, and needs several steps for them.
+//
+// It works in rounds. A round takes all the batches that are waiting, so rounds grow as the stage falls
+// behind and the cost of a step is spread over more records. A kind of stage describes a round as a Script:
+// waves of tiles with a barrier between them, and then each batch's results in order. Its records stay in the
+// main device's memory.
+#pragma once
+
+#include <algorithm>
+#include <span>
+
+#include "device/host/script.h"
+#include "device/host/stage.h"
+
+namespace hashmesh::device {
+
+// Records end to end in device memory, that can be added at the back and dropped at the front.
+struct Stash {
+  Buffer digests;
+  Buffer positions;  // If it keeps them.
+  uint64_t begin = 0;
+  uint64_t end = 0;
+
+  [[nodiscard]] uint64_t size() const { return end - begin; }
+  [[nodiscard]] uint8_t* Digest(uint64_t index) const {
+    return digests.data.get() + (begin + index) * kDigestBytes;
+  }
+  [[nodiscard]] uint64_t* Position(uint64_t index) const { return positions.As<uint64_t>() + begin + index; }
+
+  // No tile may be using the records.
+  void Drop(uint64_t count) {
+    begin += count;
+    if (begin == end) *this = {};
+  }
+};
+
+class RoundStage : public Stage {
+ protected:
+  struct Input {
+    const Batch* batch;
+    uint64_t first;      // How many records came before it.
+    size_t first_group;  // The groups that it closes, as a range of `Round::group_sizes`.
+    size_t end_group;
+    bool ends_input;
+  };
+
+  struct Round {
+    std::vector<Input> inputs;
+    uint64_t records = 0;
+    // Of the groups that close. The first may have records from earlier rounds, and the open group has those
+    // left.
+    std::vector<uint64_t> group_sizes;
+    uint64_t open_size = 0;
+    uint64_t first_group = 0;  // How many closed before.
+    uint64_t first_group_start = 0;
+  };
+
+  using Stage::Stage;
+
+  // Must `Close` each input in turn.
+  virtual Script RunRound(const Round& round) = 0;
+  // Refuses a group that has grown to `size`. The batches before are answered first.
+  virtual absl::Status CheckGroup(uint64_t /*size*/, bool /*closed*/) { return absl::OkStatus(); }
+
+  // What a script yields.
+  Turn Run(const Tile& tile);
+  Turn Barrier();
+  Turn Announce(Marks& marks);  // Empties them.
+  Turn Close();
+
+  // Unless `status` is OK, the stream fails at the script's next turn.
+  void Require(const absl::Status& status) { failure_.Update(status); }
+
+  // Announces the ends of the input's groups, given how many results each has.
+  template <class ResultsOf>
+  Turn AnnounceGroups(const Input& input, ResultsOf results_of) {
+    Marks marks{.ends_input = input.ends_input};
+    for (size_t group = input.first_group; group < input.end_group; ++group) {
+      marks.group_ends.push_back(announced_results_ += results_of(group));
+    }
+    return Announce(marks);
+  }
+
+  // These start tiles, and need a barrier before what they write is used.
+  Script Copy(void* to, const void* from, uint64_t bytes);
+  Script Extend(Stash& stash, uint64_t count, bool keeps_positions);
+  Script Append(Stash& stash, const Round& round, bool keeps_positions);
+
+  // These pass results on: digests alone, or records with their positions.
+  Script PassDigests(const uint8_t* digests, uint64_t count);
+  Script PassByKeys(const Stash& stash, const Key* keys, uint64_t count);
+  Script PassByMask(const Input& input, const uint32_t* mask);
+
+  // Memory that lasts for the round. If there is none, the stream fails at the script's next turn.
+  template <class T>
+  T* Pinned(size_t count) {
+    return Allocate(*resources_.pinned, count * sizeof(T)).As<T>();
+  }
+  template <class T>
+  T* OnDevice(size_t count) {
+    return Allocate(*resources_.on_device, count * sizeof(T)).As<T>();
+  }
+  template <class T>
+  const T* PinnedCopy(std::span<const T> table) {
+    T* copy = Pinned<T>(table.size());
+    std::ranges::copy(table, copy);
+    return copy;
+  }
+  void FreeLast() { held_.pop_back(); }
+
+  // Scales a tile's share of work from the GPU's to the device's. CPU nodes are fewer, and dearer to wake.
+  [[nodiscard]] uint32_t TileSize(uint32_t on_gpu) const {
+    return resources_.gpu != nullptr ? on_gpu : 4 * on_gpu;
+  }
+
+ private:
+  bool Plan(Task& task, uint32_t most_results) final;
+  Buffer Allocate(Arena& arena, size_t size);
+  bool BeginRound();
+  absl::Status AddInput(const Batch& batch);
+  Script RunWholeRound();
+  Turn Pass(Tile tile, uint64_t expected_results);
+  [[nodiscard]] uint32_t MostResults() const;
+
+  Round round_;
+  Script script_;
+  std::vector<Buffer> held_;
+
+  // Where the script leaves what it yields.
+  Task* task_ = nullptr;
+  bool task_ready_ = false;
+  uint32_t most_results_ = 0;
+  absl::Status failure_;
+  absl::Status next_failure_;  // Of the batch after the round.
+
+  // The input so far.
+  uint64_t records_ = 0;
+  uint64_t group_start_ = 0;
+  std::deque<uint64_t> group_ends_;  // Announced, and not yet reached.
+  bool input_ending_ = false;
+
+  // The output so far.
+  uint64_t announced_results_ = 0;
+  uint64_t positions_offset_ = 0;  // In the answer's `positions_output`.
+  Buffer spare_positions_;
+};
+
+}  // namespace hashmesh::device

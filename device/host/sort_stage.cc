@@ -1,0 +1,96 @@
+#include "device/host/sort_stage.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace hashmesh::device {
+namespace {
+
+constexpr uint32_t kTileRuns = 8;
+constexpr uint32_t kTileKeys = 2048;
+
+// Which of the two arrays holds a group's keys while its runs are of `width`.
+size_t ArrayOf(uint32_t size, uint32_t width) { return std::bit_width((size - 1) / width) % 2; }
+
+}  // namespace
+
+absl::Status SortStage::CheckGroup(uint64_t size, bool /*closed*/) {
+  if (size <= kMaxHeldRecords) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrCat("has more than the ", kMaxHeldRecords, " records that can be sorted"));
+}
+
+Script SortStage::RunRound(const Round& round) {
+  co_yield Append(stash_, round, /*keeps_positions=*/true);
+  co_yield Barrier();
+  const uint64_t closed = stash_.size() - round.open_size;
+  Key* sorted = OnDevice<Key>(2 * closed);
+  const std::array keys = {sorted, sorted + closed};
+  std::vector<LargeGroup> large;
+  co_yield SortRuns(round, keys, large);
+  co_yield MergeRuns(keys, large);
+  for (const Input& input : round.inputs) {
+    uint64_t count = 0;
+    const auto size_of = [&](size_t group) {
+      count += round.group_sizes[group];
+      return round.group_sizes[group];
+    };
+    co_yield AnnounceGroups(input, size_of);
+    co_yield PassByKeys(stash_, sorted, count);
+    co_yield Close();
+    sorted += count;
+  }
+  co_yield Barrier();
+  stash_.Drop(closed);
+}
+
+Script SortStage::SortRuns(const Round& round, std::array<Key*, 2> keys, std::vector<LargeGroup>& large) {
+  std::vector<SortRun> runs;
+  bool shares = false;  // Whether the last run holds whole groups.
+  uint32_t first = 0;
+  for (const uint32_t size : round.group_sizes) {
+    if (size > kRunRecords) {
+      large.push_back({first, size});
+      for (uint32_t at = first; at < first + size; at += kRunRecords) {
+        runs.push_back({keys[ArrayOf(size, kRunRecords)] + at, at, std::min(kRunRecords, first + size - at)});
+      }
+      shares = false;
+    } else if (size != 0) {
+      if (!std::exchange(shares, true) || runs.back().count + size > kRunRecords)
+        runs.push_back({keys[0] + first, first});
+      SortRun& run = runs.back();
+      run.heads[run.count / 32] |= 1U << (run.count % 32);
+      run.count += size;
+    }
+    first += size;
+  }
+  const SortRun* table = PinnedCopy<SortRun>(runs);
+  for (size_t i = 0; i < runs.size(); i += TileSize(kTileRuns)) {
+    Tile tile{.count = static_cast<uint16_t>(std::min<size_t>(TileSize(kTileRuns), runs.size() - i)),
+              .op = Op::kSortRuns};
+    tile.sort = {stash_.Digest(0), table + i};
+    co_yield Run(tile);
+  }
+  co_yield Barrier();
+}
+
+Script SortStage::MergeRuns(std::array<Key*, 2> keys, std::vector<LargeGroup>& large) {
+  for (uint32_t width = kRunRecords; !large.empty(); width *= 2) {
+    for (const LargeGroup& group : large) {
+      const size_t from = ArrayOf(group.size, width);
+      for (uint32_t first = 0; first < group.size; first += TileSize(kTileKeys)) {
+        Tile tile{.count = static_cast<uint16_t>(std::min(TileSize(kTileKeys), group.size - first)),
+                  .op = Op::kMergeRuns,
+                  .output = reinterpret_cast<uint8_t*>(keys[1 - from] + group.first)};
+        tile.merge = {stash_.Digest(0), keys[from] + group.first, group.size, width, first};
+        co_yield Run(tile);
+      }
+    }
+    co_yield Barrier();
+    std::erase_if(large, [&](const LargeGroup& group) { return group.size <= 2 * width; });
+  }
+}
+
+}  // namespace hashmesh::device

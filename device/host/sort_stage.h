@@ -1,0 +1,29 @@
+// Holds each group until it closes, sorts its keys, and passes its records on in that order.
+//
+// Groups of at most a run share runs, and are done in the first wave. Larger ones then take a wave of merges
+// for each doubling, back and forth between two arrays, and start in whichever makes them end in the first.
+#pragma once
+
+#include "device/host/round_stage.h"
+
+namespace hashmesh::device {
+
+class SortStage : public RoundStage {
+ public:
+  SortStage(const Wiring& wiring, const SortSpec& /*spec*/) : RoundStage(wiring, StageKind::kSort) {}
+
+ private:
+  struct LargeGroup {
+    uint32_t first;
+    uint32_t size;
+  };
+
+  absl::Status CheckGroup(uint64_t size, bool closed) override;
+  Script RunRound(const Round& round) override;
+  Script SortRuns(const Round& round, std::array<Key*, 2> keys, std::vector<LargeGroup>& large);
+  Script MergeRuns(std::array<Key*, 2> keys, std::vector<LargeGroup>& large);
+
+  Stash stash_;
+};
+
+}  // namespace hashmesh::device
