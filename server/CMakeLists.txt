@@ -6,8 +6,9 @@ add_custom_command(
   VERBATIM)
 
 add_library(hashmesh_server STATIC
-  call.cc daemon.cc decoder.cc encoder.cc limits.cc metrics.cc pipeline.cc reactors.cc region_server.cc regions.cc
-  service.cc transport.cc unix_socket.cc wire.cc "${CMAKE_CURRENT_BINARY_DIR}/health.pb.cc")
+  call.cc daemon.cc decoder.cc draft.cc encoder.cc field_checker.cc groups.cc limits.cc metrics.cc pipeline.cc
+  reactors.cc region_server.cc regions.cc service.cc shape.cc transport.cc unix_socket.cc wire.cc
+  "${CMAKE_CURRENT_BINARY_DIR}/health.pb.cc")
 target_compile_definitions(hashmesh_server PUBLIC HASHMESH_VERSION="${PROJECT_VERSION}")
 target_include_directories(hashmesh_server SYSTEM PUBLIC "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(hashmesh_server

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "device/check.h"
 #include "server/status.h"
 
 namespace hashmesh::server {
@@ -17,31 +18,27 @@ constexpr std::chrono::microseconds kReadyRead(15);
 }  // namespace
 
 Call::Call(const CallContext& context, Method method)
-    : context_(context), method_(method), decoder_(context.engine, context.regions, context.limits) {}
+    : context_(context),
+      method_(method),
+      decoder_(context.engine, context.regions, context.limits, method == Method::kHash) {}
 
 void Call::Begin() { Signal(kProgress); }
 
 void Call::OnRequest(grpc::ByteBuffer& request) {
-  absl::StatusOr<device::Batch> batch = Decode(request);
+  absl::StatusOr<device::Batch> batch = decoder_.Decode(request);
   request.Clear();
-  read_status_ = batch.status();
-  if (batch.ok()) read_batch_ = *std::move(batch);
+  if (batch.ok()) {
+    read_batch_ = *std::move(batch);
+  } else {
+    read_end_ = batch.status();
+  }
   Signal(kRead);
 }
 
-absl::StatusOr<device::Batch> Call::Decode(grpc::ByteBuffer& request) {
-  absl::StatusOr<device::Batch> batch = decoder_.Decode(request);
-  if (!batch.ok() || method_ != Method::kHash) return batch;
-  HASHMESH_TRY(decoder_.CheckEnd());
-  if (batch->output.data == nullptr && batch->records() > kResponseResults) {
-    return Invalid("the answer to ", batch->records(), " messages would pass 4 MiB; Hash takes up to ",
-                   kResponseResults, ", so use HashStream");
-  }
-  return batch;
-}
-
 void Call::OnEndOfInput() {
-  read_status_ = decoder_.CheckEnd();
+  absl::StatusOr<std::optional<device::Batch>> last = decoder_.DecodeEnd();
+  read_end_ = last.status();
+  if (last.ok()) read_batch_ = *std::move(last);
   Signal(kRead);
 }
 
@@ -71,10 +68,8 @@ void Call::Accept() {
   reading_ = false;
   std::optional<device::Batch> batch = std::exchange(read_batch_, std::nullopt);
   if (end_status_) return;
-  if (!batch) {
-    end_status_ = read_status_;
-    return;
-  }
+  end_status_ = read_end_;
+  if (!batch) return;
   if (stream_ == nullptr) {
     auto opened = context_.engine.Open(decoder_.pipeline(), {}, weak_from_this());
     if (!opened.ok()) {
@@ -87,9 +82,9 @@ void Call::Accept() {
   const auto now = std::chrono::steady_clock::now();
   // A client that had nothing ready to be read is waiting for this very answer.
   const bool awaited =
-      accepted_at_.empty() && (method_ == Method::kHash || now - read_started_at_ > kReadyRead);
+      unanswered_.empty() && (method_ == Method::kHash || now - read_started_at_ > kReadyRead);
   const bool small = batch->count <= kSmallBatchMessages && batch->data.size <= kSmallBatchBytes;
-  accepted_at_.push_back(now);
+  unanswered_.push_back({.accepted_at = now, .silent = read_end_ && batch->marks->group_ends.empty()});
   stream_->Submit(*std::move(batch));
   if (awaited && small) stream_->Linger(kLinger);
 }
@@ -101,19 +96,23 @@ void Call::Pump() {
     if (!writing_ && !broken_) response = encoder_.Next(*stream_);
     // The nodes get the room that this made before the write, which may take a while.
     again = stream_->Advance();
-    if (response) {
-      if (response->ends_answer) {
-        context_.metrics.ObserveLatency(std::chrono::steady_clock::now() - accepted_at_.front());
-        accepted_at_.pop_front();
-      }
-      context_.metrics.CountResponse(response->bytes.Length());
-      writing_ = true;
-      Write(std::move(response->bytes));
-    }
+    if (response) Respond(*std::move(response));
     again = again || !stream_->Watch();
   }
-  if (!stream_->status().ok() && !broken_)
-    end_status_ = Invalid("packed.shared_sizes: ", stream_->status().message());
+  if (!stream_->status().ok() && !broken_) end_status_ = stream_->status();
+}
+
+void Call::Respond(Response response) {
+  device::Check(response.ends_answer || method_ != Method::kHash, "a unary call's answer fits one response");
+  if (response.ends_answer) {
+    const Unanswered batch = unanswered_.front();
+    unanswered_.pop_front();
+    if (batch.silent) return;
+    context_.metrics.ObserveLatency(std::chrono::steady_clock::now() - batch.accepted_at);
+  }
+  context_.metrics.CountResponse(response.bytes.Length());
+  writing_ = true;
+  Write(std::move(response.bytes));
 }
 
 void Call::ReadIfRoom() {

@@ -52,11 +52,16 @@ class Call : public device::Listener, public std::enable_shared_from_this<Call> 
  private:
   enum Event : uint32_t { kProgress = 1, kRead = 2, kWritten = 4, kBroken = 8, kDriving = 16 };
 
-  absl::StatusOr<device::Batch> Decode(grpc::ByteBuffer& request);
+  struct Unanswered {
+    std::chrono::steady_clock::time_point accepted_at;
+    bool silent;  // It is an end of input that closes no group, so the client expects no answer.
+  };
+
   void Signal(uint32_t event);
   void Drive(uint32_t events);
   void Accept();
   void Pump();
+  void Respond(Response response);
   void ReadIfRoom();
   void SetHeld(bool held);
   void FinishIfDone();
@@ -66,16 +71,16 @@ class Call : public device::Listener, public std::enable_shared_from_this<Call> 
   std::atomic<uint32_t> events_ = 0;
 
   // The reader's while a read is in flight, so that a payload is copied while the driver writes. kRead hands
-  // them back. With no batch, the input has ended, for the reason in `read_status_`.
+  // them back. Once `read_end_` is set, the input has ended for that reason, after the batch if there is one.
   Decoder decoder_;
   std::optional<device::Batch> read_batch_;
-  absl::Status read_status_;
+  std::optional<absl::Status> read_end_;
 
   // The driver's.
   std::unique_ptr<device::Stream> stream_;
   Encoder encoder_;
-  std::deque<std::chrono::steady_clock::time_point> accepted_at_;  // Of each unanswered batch.
-  std::optional<absl::Status> end_status_;                         // Set once nothing more will be read.
+  std::deque<Unanswered> unanswered_;
+  std::optional<absl::Status> end_status_;  // Set once nothing more will be read.
   std::chrono::steady_clock::time_point read_started_at_;
   bool reading_ = false;
   bool writing_ = false;

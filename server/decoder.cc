@@ -30,6 +30,20 @@ bool Overlap(const device::Buffer& a, const device::Buffer& b) {
   return std::max(a_start, b_start) < std::min(a_start + a.size, b_start + b.size);
 }
 
+// Drops the sizes, so that a client that rewrites them afterwards changes nothing.
+absl::Status RequireDigests(device::Batch& batch) {
+  constexpr const char* kReason = "pipeline[0]: this stage takes 32-byte digests, and ";
+  if (batch.continues) return Invalid(kReason, "last_message_continues cannot split one");
+  const device::Buffer sizes = std::exchange(batch.sizes, {});
+  for (size_t i = 0; i < sizes.size / sizeof(uint32_t); ++i) {
+    const uint32_t size = sizes.As<uint32_t>()[i];
+    if (size != device::kDigestBytes)
+      return Invalid(kReason, "the request's message ", i, " has ", size, " bytes");
+  }
+  if (batch.data.size == batch.count * device::kDigestBytes) return absl::OkStatus();
+  return Invalid(kReason, "the request's messages have ", batch.data.size / batch.count, " bytes");
+}
+
 }  // namespace
 
 absl::StatusOr<device::Batch> Decoder::Decode(grpc::ByteBuffer& bytes) {
@@ -37,21 +51,26 @@ absl::StatusOr<device::Batch> Decoder::Decode(grpc::ByteBuffer& bytes) {
   HASHMESH_TRY(ReadRequest(bytes, engine_, limits_, request));
   const v1::HashRequest& fields = request.fields;
   HASHMESH_TRY(DecodePipeline(fields));
+  device::Batch batch;
+  HASHMESH_TRY(DecodeMessages(request, batch));
+  if (unary_) HASHMESH_TRY(CheckEnd());
+  const absl::StatusOr<Extent> extent = groups_.Mark(
+      shape_, {fields.group_ends().data(), static_cast<size_t>(fields.group_ends_size())}, unary_, batch);
+  HASHMESH_TRY(extent);
+  HASHMESH_TRY(DecodeOutputs(fields, shape_.MostResults(*extent), batch));
+  if (shape_.takes_digests) HASHMESH_TRY(RequireDigests(batch));
+  if (!unary_) return batch;
+  const uint64_t most = shape_.MostBytes(*extent, !fields.has_output(), !fields.has_positions_output());
+  if (most <= kResponseBytes) return batch;
+  return Invalid("the answer could take ", most, " bytes, and Hash gives up to ", kResponseBytes,
+                 ", so use HashStream");
+}
 
-  device::Batch batch{.data = std::move(request.payload), .count = request.sizes.size()};
-  if (fields.has_packed()) {
-    HASHMESH_TRY(DecodePacked(request, batch));
-  } else if (!AllEqual(request.sizes)) {
-    batch.sizes = CopySizes(engine_, request.sizes);
-  }
-
-  if (batch.count != 0) {
-    inside_message_ = batch.continues = fields.last_message_continues();
-  } else if (fields.last_message_continues() && !inside_message_) {
-    return Invalid("last_message_continues: the request has no message");
-  }
-  if (fields.has_output()) HASHMESH_TRY(DecodeOutput(fields.output(), batch));
-  return batch;
+absl::StatusOr<std::optional<device::Batch>> Decoder::DecodeEnd() {
+  HASHMESH_TRY(CheckEnd());
+  device::Batch batch;
+  if (!unary_) HASHMESH_TRY(groups_.Mark(shape_, {}, /*ends_input=*/true, batch));
+  return batch.marks != nullptr ? std::optional(std::move(batch)) : std::nullopt;
 }
 
 absl::Status Decoder::CheckEnd() const {
@@ -65,8 +84,25 @@ absl::Status Decoder::DecodePipeline(const v1::HashRequest& fields) {
   HASHMESH_TRY(pipeline);
   if (pipeline_.empty()) {
     pipeline_ = *std::move(pipeline);
+    shape_ = Shape::Of(pipeline_);
   } else if (*pipeline != pipeline_) {
     return Invalid("pipeline: it differs from the call's first");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Decoder::DecodeMessages(WireRequest& request, device::Batch& batch) {
+  batch.data = std::move(request.payload);
+  batch.count = request.sizes.size();
+  if (request.fields.has_packed()) {
+    HASHMESH_TRY(DecodePacked(request, batch));
+  } else if (!AllEqual(request.sizes)) {
+    batch.sizes = CopySizes(engine_, request.sizes);
+  }
+  if (batch.count != 0) {
+    inside_message_ = batch.continues = request.fields.last_message_continues();
+  } else if (request.fields.last_message_continues() && !inside_message_) {
+    return Invalid("last_message_continues: the request has no message");
   }
   return absl::OkStatus();
 }
@@ -113,16 +149,29 @@ absl::Status Decoder::DecodeSizes(const v1::Packed& packed, device::Batch& batch
   return absl::OkStatus();
 }
 
-absl::Status Decoder::DecodeOutput(const v1::Span& output, device::Batch& batch) const {
-  HASHMESH_TRY(regions_.Resolve(output, "output", batch.output));
-  const uint64_t needed = batch.records() * device::kDigestBytes;
-  if (batch.output.size < needed) {
-    return Invalid("output: it has ", batch.output.size, " bytes, and this request could give ", needed);
+absl::Status Decoder::DecodeOutputs(const v1::HashRequest& fields, uint64_t most_results,
+                                    device::Batch& batch) const {
+  const auto resolve = [&](const v1::Span& span, const char* field, size_t result_bytes,
+                           device::Buffer& bytes) {
+    HASHMESH_TRY(regions_.Resolve(span, field, bytes));
+    const uint64_t needed = most_results * result_bytes;
+    if (bytes.size < needed)
+      return Invalid(field, ": it has ", bytes.size, " bytes, and this request could give ", needed);
+    const bool overlaps = Overlap(bytes, batch.data) || Overlap(bytes, batch.sizes);
+    return overlaps ? Invalid(field, ": it overlaps the request's input") : absl::OkStatus();
+  };
+  if (fields.has_output())
+    HASHMESH_TRY(resolve(fields.output(), "output", device::kDigestBytes, batch.output));
+  if (!fields.has_positions_output()) return absl::OkStatus();
+  if (!fields.has_output()) return Invalid("positions_output: it needs output");
+  if (!shape_.gives_positions) return Invalid("positions_output: this pipeline gives no positions");
+  if (fields.positions_output().offset() % sizeof(uint64_t) != 0) {
+    return Invalid("positions_output: its offset must be a multiple of 8");
   }
-  if (Overlap(batch.output, batch.data) || Overlap(batch.output, batch.sizes)) {
-    return Invalid("output: it overlaps the request's input");
-  }
-  return absl::OkStatus();
+  HASHMESH_TRY(
+      resolve(fields.positions_output(), "positions_output", sizeof(uint64_t), batch.positions_output));
+  return Overlap(batch.positions_output, batch.output) ? Invalid("positions_output: it overlaps output")
+                                                       : absl::OkStatus();
 }
 
 }  // namespace hashmesh::server

@@ -1,37 +1,14 @@
 #include "server/encoder.h"
 
-#include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
-#include <google/protobuf/wire_format_lite.h>
+#include <algorithm>
 
-#include "hashmesh/v1/hashmesh.pb.h"
-#include "server/limits.h"
+#include "device/check.h"
 
 namespace hashmesh::server {
-namespace {
-
-using google::protobuf::internal::WireFormatLite;
-
-grpc::Slice Lend(device::Buffer buffer) {
-  auto* kept = new device::Buffer(std::move(buffer));
-  return {kept->data.get(), kept->size, [](void* lent) { delete static_cast<device::Buffer*>(lent); }, kept};
-}
-
-}  // namespace
 
 std::optional<Response> Encoder::Next(device::Stream& stream) {
-  while (batch_ || (batch_ = stream.Take())) {
-    // Digests that lie in the client's own memory are only counted.
-    const bool is_inline = batch_->data.place != device::Place::kShared;
-    const uint64_t count = is_inline ? std::min(batch_->count, kResponseResults - count_) : batch_->count;
-    const size_t size = count * device::kDigestBytes;
-    if (is_inline && count != 0) digests_.push_back(batch_->data.Slice(0, size));
-    count_ += count;
-    if (count < batch_->count) {
-      batch_->data = batch_->data.Slice(size, batch_->data.size - size);
-      batch_->count -= count;
-      return Build(false);
-    }
+  while (batch_ || Take(stream)) {
+    if (!AddEmitted() || !AddRecords() || !AddFindings()) return Build(false);
     const bool ends_answer = batch_->ends_answer;
     batch_.reset();
     if (ends_answer) return Build(true);
@@ -39,25 +16,63 @@ std::optional<Response> Encoder::Next(device::Stream& stream) {
   return std::nullopt;
 }
 
-Response Encoder::Build(bool ends_answer) {
-  v1::HashResponse fields;
-  fields.set_count(count_);
-  fields.set_more(!ends_answer);
-  std::string head = fields.SerializeAsString();
-  if (!digests_.empty()) {
-    google::protobuf::io::StringOutputStream stream(&head);
-    google::protobuf::io::CodedOutputStream output(&stream);
-    WireFormatLite::WriteTag(v1::HashResponse::kDigestsFieldNumber, WireFormatLite::WIRETYPE_LENGTH_DELIMITED,
-                             &output);
-    output.WriteVarint64(count_ * device::kDigestBytes);
+bool Encoder::Take(device::Stream& stream) {
+  batch_ = stream.Take();
+  if (!batch_) return false;
+  done_ = {};
+  if (batch_->marks != nullptr && !batch_->marks->group_ends.empty()) ends_.push_back(batch_->marks);
+  return true;
+}
+
+bool Encoder::AddEmitted() {
+  done_.emitted += draft_.AddMessageDigests(batch_->emitted, done_.emitted);
+  return done_.emitted * device::kDigestBytes == batch_->emitted.size;
+}
+
+bool Encoder::AddRecords() {
+  const uint64_t first = done_.records;
+  bool fits = AddGroupEnds();
+  while (fits && done_.records < batch_->count) {
+    const uint64_t wanted = std::min(batch_->count - done_.records, NextGroupEnd() - records_);
+    const uint64_t added = draft_.AddResults(*batch_, done_.records, wanted);
+    done_.records += added;
+    records_ += added;
+    fits = added == wanted && AddGroupEnds();
   }
-  std::vector<grpc::Slice> slices;
-  slices.reserve(1 + digests_.size());
-  slices.emplace_back(head);
-  for (device::Buffer& digests : digests_) slices.push_back(Lend(std::move(digests)));
-  digests_.clear();
-  count_ = 0;
-  return {grpc::ByteBuffer(slices.data(), slices.size()), ends_answer};
+  draft_.AttachDigests(*batch_, first, done_.records - first);
+  return fits;
+}
+
+bool Encoder::AddGroupEnds() {
+  while (NextGroupEnd() == records_) {
+    if (!draft_.AddGroupEnd()) return false;
+    if (++ends_done_ < ends_.front()->group_ends.size()) continue;
+    ends_.pop_front();
+    ends_done_ = 0;
+  }
+  device::Check(NextGroupEnd() > records_, "a group's end comes before the next group's records");
+  return true;
+}
+
+bool Encoder::AddFindings() {
+  if (batch_->marks == nullptr) return true;
+  const device::Marks& marks = *batch_->marks;
+  for (; done_.mutated_groups < marks.mutated_groups.size(); ++done_.mutated_groups) {
+    if (!draft_.AddMutatedGroup(marks.mutated_groups[done_.mutated_groups])) return false;
+  }
+  for (; done_.proofs < marks.proofs.size(); ++done_.proofs) {
+    if (!draft_.AddProof(marks.proofs[done_.proofs])) return false;
+  }
+  return true;
+}
+
+uint64_t Encoder::NextGroupEnd() const {
+  return ends_.empty() ? UINT64_MAX : ends_.front()->group_ends[ends_done_];
+}
+
+Response Encoder::Build(bool ends_answer) {
+  device::Check(!ends_answer || ends_.empty(), "a group's end is in the same answer as its records");
+  return {std::exchange(draft_, {}).Serialize(!ends_answer), ends_answer};
 }
 
 }  // namespace hashmesh::server

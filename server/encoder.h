@@ -1,13 +1,14 @@
-// Turns what leaves a sink into responses. The digests are not copied: gRPC sends them from where the nodes
-// wrote them. One thread at a time may call it.
+// Turns what leaves a sink into responses. It holds one response in the making, one batch, and the group ends
+// that came before their records. One thread at a time may call it.
 #pragma once
 
 #include <grpcpp/support/byte_buffer.h>
 
+#include <list>
 #include <optional>
-#include <vector>
 
 #include "device/stream.h"
+#include "server/draft.h"
 
 namespace hashmesh::server {
 
@@ -23,11 +24,29 @@ class Encoder {
   std::optional<Response> Next(device::Stream& stream);
 
  private:
+  // How many of each part of `batch_` are in responses.
+  struct Progress {
+    uint64_t emitted = 0;
+    uint64_t records = 0;
+    size_t mutated_groups = 0;
+    size_t proofs = 0;
+  };
+
+  bool Take(device::Stream& stream);
+  // Each returns whether all of its part fitted.
+  bool AddEmitted();
+  bool AddRecords();
+  bool AddGroupEnds();
+  bool AddFindings();
+  [[nodiscard]] uint64_t NextGroupEnd() const;
   Response Build(bool ends_answer);
 
-  std::optional<device::Batch> batch_;  // Taken, and not all in `digests_` yet.
-  std::vector<device::Buffer> digests_;
-  uint64_t count_ = 0;
+  Draft draft_;
+  std::optional<device::Batch> batch_;
+  Progress done_;
+  uint64_t records_ = 0;                                  // In responses, since the stream began.
+  std::list<std::shared_ptr<const device::Marks>> ends_;  // Each has group ends that are in no response.
+  size_t ends_done_ = 0;                                  // Of the first.
 };
 
 }  // namespace hashmesh::server

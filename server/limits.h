@@ -7,8 +7,10 @@
 
 namespace hashmesh::server {
 
-// Keeps a response, with its framing, under the 4 MiB that a gRPC client accepts by default.
-inline constexpr uint64_t kResponseResults = ((uint64_t{4} << 20) - 64) / device::kDigestBytes;
+// What a response's fields may hold. With their tags and lengths, that is under the 4 MiB that a gRPC client
+// accepts by default.
+inline constexpr uint64_t kResponseBytes = (uint64_t{4} << 20) - 64;
+inline constexpr uint64_t kResponseResults = kResponseBytes / device::kDigestBytes;
 inline constexpr uint32_t kMaxIterations = 100'000'000;
 
 struct Limits {

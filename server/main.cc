@@ -42,7 +42,8 @@ void AddFlags(CLI::App& app, DaemonOptions& options) {
   app.add_option("--max-request-bytes", limits.request_bytes, "The size of one request")
       ->transform(size)
       ->check(CLI::Range(1 << 16, 1 << 30));
-  app.add_option("--max-batch-messages", limits.batch_messages, "Messages in one request")
+  app.add_option("--max-batch-messages", limits.batch_messages,
+                 "Messages in one request, and likewise its group ends and proved positions")
       ->check(CLI::Range(1, 1 << 30));
   app.add_option("--max-streams", limits.streams, "Calls that are open at once")
       ->check(CLI::Range(1U, device::kMostStreams));

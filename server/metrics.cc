@@ -54,9 +54,13 @@ void AddEngine(const device::Stats& stats, Scrape& scrape) {
     const Labels labels = {{"stage", std::string(device::kStageNames[i])}};
     scrape.Add("accepted_total", "Records that entered the pipe before the stage.", labels,
                stats.stages[i].accepted);
-    scrape.Add("waiting_records", "Records accepted and not started.", labels, stats.stages[i].waiting);
+    scrape.Add("waiting_records", "Records accepted, and not started or held for a group that is open.",
+               labels, stats.stages[i].waiting);
     scrape.Add("cancelled_total", "Records dropped because their call ended.", labels,
                stats.stages[i].cancelled);
+    scrape.Add("consumed_total", "Records filtered out, or built into a tree.", labels,
+               stats.stages[i].consumed);
+    scrape.Add("made_total", "Records that the stage made: roots.", labels, stats.stages[i].made);
   }
   for (size_t i = 0; i < stats.pipes.size(); ++i) {
     const Labels labels = {{"pipe", std::string(device::kPipeNames[i])}};

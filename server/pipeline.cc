@@ -8,35 +8,98 @@
 namespace hashmesh::server {
 namespace {
 
-struct KnownAlgorithm {
-  v1::Algorithm name;
-  device::HashSpec once;
-};
+// Each table is in the order of its enum in the contract, after the unspecified value.
+constexpr device::HashSpec kAlgorithms[] = {{device::Algorithm::kSha256, 1},
+                                            {device::Algorithm::kSha256, 2},
+                                            {device::Algorithm::kSha3, 1},
+                                            {device::Algorithm::kKeccak, 1},
+                                            {device::Algorithm::kBlake3, 1}};
+constexpr device::ByteOrder kOrders[] = {device::ByteOrder::kBigEndian, device::ByteOrder::kLittleEndian};
+constexpr device::MerkleScheme kSchemes[] = {device::MerkleScheme::kBitcoin, device::MerkleScheme::kRfc6962,
+                                             device::MerkleScheme::kSsz, device::MerkleScheme::kOpenZeppelin};
+constexpr bool kLeavesAreData[] = {true, false};
+static_assert(std::size(kAlgorithms) == v1::Algorithm_MAX && std::size(kOrders) == v1::ByteOrder_MAX &&
+              std::size(kSchemes) == v1::MerkleStage::Scheme_MAX &&
+              std::size(kLeavesAreData) == v1::MerkleStage::Leaves_MAX);
 
-constexpr KnownAlgorithm kAlgorithms[] = {
-    {v1::ALGORITHM_SHA256, {device::Algorithm::kSha256, 1}},
-    {v1::ALGORITHM_SHA256D, {device::Algorithm::kSha256, 2}},
-    {v1::ALGORITHM_SHA3_256, {device::Algorithm::kSha3, 1}},
-    {v1::ALGORITHM_KECCAK256, {device::Algorithm::kKeccak, 1}},
-    {v1::ALGORITHM_BLAKE3, {device::Algorithm::kBlake3, 1}},
-};
+template <class Choice, size_t kCount>
+absl::Status Choose(const char* field, int value, const Choice (&choices)[kCount], Choice& choice) {
+  if (value == 0) return Invalid(field, ": choose one");
+  if (value < 0 || value > int{kCount}) return Invalid(field, ": this version does not know value ", value);
+  choice = choices[value - 1];
+  return absl::OkStatus();
+}
 
-absl::StatusOr<device::StageSpec> ReadHash(const v1::HashStage& stage) {
-  const auto* known = std::ranges::find(kAlgorithms, stage.algorithm(), &KnownAlgorithm::name);
-  if (stage.algorithm() == v1::ALGORITHM_UNSPECIFIED) return Invalid(".hash.algorithm: choose one");
-  if (known == std::end(kAlgorithms)) {
-    return Invalid(".hash.algorithm: this version does not know algorithm ", stage.algorithm());
-  }
+absl::StatusOr<device::StageSpec> ReadHash(const v1::HashStage& stage, bool first) {
+  device::HashSpec spec;
+  HASHMESH_TRY(Choose(".hash.algorithm", stage.algorithm(), kAlgorithms, spec));
   if (stage.iterations() > kMaxIterations) return Invalid(".hash.iterations: the limit is ", kMaxIterations);
-  device::HashSpec spec = known->once;
+  if (stage.emit() && !first) return Invalid(".hash.emit: only the first stage sees every message");
   spec.rounds *= std::max(1U, stage.iterations());
+  spec.emit = stage.emit();
   return spec;
 }
 
-absl::StatusOr<device::StageSpec> ReadStage(const v1::Stage& stage) {
+absl::StatusOr<device::StageSpec> ReadBelow(const v1::BelowStage& stage) {
+  device::BelowSpec spec;
+  if (stage.target().size() != spec.target.size()) {
+    return Invalid(".below.target: it has ", stage.target().size(), " bytes, and needs ", spec.target.size());
+  }
+  std::ranges::copy(stage.target(), spec.target.begin());
+  HASHMESH_TRY(Choose(".below.order", stage.order(), kOrders, spec.order));
+  return spec;
+}
+
+absl::StatusOr<device::StageSpec> ReadSmallest(const v1::SmallestStage& stage) {
+  device::SmallestSpec spec{.k = stage.k()};
+  if (spec.k == 0 || spec.k > device::kMaxSmallest) {
+    return Invalid(".smallest.k: it must be from 1 to ", device::kMaxSmallest);
+  }
+  HASHMESH_TRY(Choose(".smallest.order", stage.order(), kOrders, spec.order));
+  return spec;
+}
+
+absl::StatusOr<device::StageSpec> ReadMerkle(const v1::MerkleStage& stage, bool first) {
+  device::MerkleSpec spec{.mix_in_length = stage.mix_in_length(), .prove_all = stage.prove_all()};
+  HASHMESH_TRY(Choose(".merkle.scheme", stage.scheme(), kSchemes, spec.scheme));
+  HASHMESH_TRY(Choose(".merkle.leaves", stage.leaves(), kLeavesAreData, spec.leaves_are_data));
+  const bool ssz = spec.scheme == device::MerkleScheme::kSsz;
+  if (spec.leaves_are_data && !first) {
+    return Invalid(".merkle.leaves: only the first stage sees the messages; use LEAVES_HASHES");
+  }
+  if (spec.leaves_are_data && ssz) {
+    return Invalid(".merkle.leaves: SSZ's leaves depend on a type; send its chunks as LEAVES_HASHES");
+  }
+  if (spec.mix_in_length && !ssz) return Invalid(".merkle.mix_in_length: only SSZ has it");
+  if (stage.has_depth()) {
+    if (!ssz) return Invalid(".merkle.depth: only SSZ has it");
+    if (stage.depth() > device::kMaxSszDepth)
+      return Invalid(".merkle.depth: the limit is ", device::kMaxSszDepth);
+    spec.depth = stage.depth();
+  }
+  if (spec.prove_all && !stage.prove().empty())
+    return Invalid(".merkle.prove: give it or prove_all, not both");
+  spec.prove.assign(stage.prove().begin(), stage.prove().end());
+  std::ranges::sort(spec.prove);
+  spec.prove.erase(std::ranges::unique(spec.prove).begin(), spec.prove.end());
+  return spec;
+}
+
+absl::StatusOr<device::StageSpec> ReadStage(const v1::Stage& stage, const device::Pipeline& before) {
+  if (!before.empty() && std::holds_alternative<device::MerkleSpec>(before.back())) {
+    return Invalid(": nothing may follow merkle");
+  }
   switch (stage.kind_case()) {
     case v1::Stage::kHash:
-      return ReadHash(stage.hash());
+      return ReadHash(stage.hash(), before.empty());
+    case v1::Stage::kBelow:
+      return ReadBelow(stage.below());
+    case v1::Stage::kSmallest:
+      return ReadSmallest(stage.smallest());
+    case v1::Stage::kSort:
+      return device::SortSpec{};
+    case v1::Stage::kMerkle:
+      return ReadMerkle(stage.merkle(), before.empty());
     case v1::Stage::KIND_NOT_SET:
       break;
   }
@@ -49,7 +112,7 @@ absl::StatusOr<device::Pipeline> ReadPipeline(const v1::HashRequest& request) {
   if (request.pipeline().empty()) return Invalid("pipeline: a call's first request needs one");
   device::Pipeline pipeline;
   for (const v1::Stage& stage : request.pipeline()) {
-    absl::StatusOr<device::StageSpec> spec = ReadStage(stage);
+    absl::StatusOr<device::StageSpec> spec = ReadStage(stage, pipeline);
     if (!spec.ok()) return Invalid("pipeline[", pipeline.size(), "]", spec.status().message());
     pipeline.push_back(*std::move(spec));
   }
@@ -58,7 +121,7 @@ absl::StatusOr<device::Pipeline> ReadPipeline(const v1::HashRequest& request) {
 
 std::vector<v1::Algorithm> KnownAlgorithms() {
   std::vector<v1::Algorithm> names;
-  for (const KnownAlgorithm& known : kAlgorithms) names.push_back(known.name);
+  for (int name = 1; name <= v1::Algorithm_MAX; ++name) names.push_back(static_cast<v1::Algorithm>(name));
   return names;
 }
 

@@ -25,7 +25,8 @@ class ReactingCall : public Call, public Reactor {
 
 class StreamCall : public ReactingCall<StreamReactor> {
  public:
-  explicit StreamCall(const CallContext& context) : ReactingCall(context, Method::kHashStream) {}
+  StreamCall(const CallContext& context, const grpc::CallbackServerContext& rpc)
+      : ReactingCall(context, Method::kHashStream), rpc_(rpc) {}
 
  private:
   void Read() override { StartRead(&request_); }
@@ -35,7 +36,11 @@ class StreamCall : public ReactingCall<StreamReactor> {
     StartWrite(&response_);
   }
 
-  void OnReadDone(bool ok) override { ok ? OnRequest(request_) : OnEndOfInput(); }
+  void OnReadDone(bool ok) override {
+    // A read also fails when the call breaks, perhaps before `OnCancel`. That must not close the open group.
+    if (!ok && rpc_.IsCancelled()) OnBroken();
+    ok ? OnRequest(request_) : OnEndOfInput();
+  }
 
   void OnWriteDone(bool ok) override {
     response_.Clear();
@@ -43,6 +48,7 @@ class StreamCall : public ReactingCall<StreamReactor> {
     OnWritten();
   }
 
+  const grpc::CallbackServerContext& rpc_;
   grpc::ByteBuffer request_;
   grpc::ByteBuffer response_;
 };
@@ -68,8 +74,8 @@ class UnaryCall : public ReactingCall<grpc::ServerUnaryReactor> {
 
 }  // namespace
 
-StreamReactor* StartStreamCall(const CallContext& context) {
-  return std::make_shared<StreamCall>(context)->Start();
+StreamReactor* StartStreamCall(const CallContext& context, const grpc::CallbackServerContext& rpc) {
+  return std::make_shared<StreamCall>(context, rpc)->Start();
 }
 
 grpc::ServerUnaryReactor* StartUnaryCall(const CallContext& context, const grpc::ByteBuffer& request,

@@ -1,6 +1,7 @@
 // A reactor for each shape of RPC. Each keeps itself alive until gRPC is done with it.
 #pragma once
 
+#include <grpcpp/server_context.h>
 #include <grpcpp/support/server_callback.h>
 
 #include "server/call.h"
@@ -9,7 +10,7 @@ namespace hashmesh::server {
 
 using StreamReactor = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
 
-StreamReactor* StartStreamCall(const CallContext& context);
+StreamReactor* StartStreamCall(const CallContext& context, const grpc::CallbackServerContext& rpc);
 grpc::ServerUnaryReactor* StartUnaryCall(const CallContext& context, const grpc::ByteBuffer& request,
                                          grpc::ByteBuffer& response);
 

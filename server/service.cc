@@ -23,6 +23,9 @@ HashService::HashService(const CallContext& context, const std::string& region_s
   limits.set_streams(context.limits.streams);
   limits.set_region_bytes(context.limits.region_bytes);
   limits.set_regions(context.limits.regions);
+  limits.set_smallest_k(device::kMaxSmallest);
+  limits.set_held_records(device::kMaxHeldRecords);
+  limits.set_proved_leaves(device::kMaxProvedLeaves);
 }
 
 grpc::ServerUnaryReactor* HashService::Hash(grpc::CallbackServerContext* /*call*/,
@@ -30,8 +33,8 @@ grpc::ServerUnaryReactor* HashService::Hash(grpc::CallbackServerContext* /*call*
   return StartUnaryCall(context_, *request, *response);
 }
 
-StreamReactor* HashService::HashStream(grpc::CallbackServerContext* /*call*/) {
-  return StartStreamCall(context_);
+StreamReactor* HashService::HashStream(grpc::CallbackServerContext* call) {
+  return StartStreamCall(context_, *call);
 }
 
 grpc::ServerUnaryReactor* HashService::Describe(grpc::CallbackServerContext* call,

@@ -6,6 +6,7 @@
 #include <google/protobuf/wire_format_lite.h>
 #include <grpcpp/support/proto_buffer_reader.h>
 
+#include "server/field_checker.h"
 #include "server/status.h"
 
 namespace hashmesh::server {
@@ -18,38 +19,20 @@ constexpr uint32_t BytesTag(int field) {
   return WireFormatLite::MakeTag(field, WireFormatLite::WIRETYPE_LENGTH_DELIMITED);
 }
 
-absl::Status Malformed() { return Invalid("the request is not a valid HashRequest"); }
-
-absl::Status RefuseUnknownFields(const pb::Message& message, const std::string& path) {
-  const pb::Reflection& reflection = *message.GetReflection();
-  if (const pb::UnknownFieldSet& unknown = reflection.GetUnknownFields(message); !unknown.empty()) {
-    return Invalid(path.empty() ? "request" : path, ": this version does not know field ",
-                   unknown.field(0).number(), " of ", message.GetDescriptor()->name());
-  }
-  std::vector<const pb::FieldDescriptor*> fields;
-  reflection.ListFields(message, &fields);
-  for (const pb::FieldDescriptor* field : fields) {
-    if (field->message_type() == nullptr) continue;
-    const std::string name = absl::StrCat(path, path.empty() ? "" : ".", field->name());
-    if (!field->is_repeated()) HASHMESH_TRY(RefuseUnknownFields(reflection.GetMessage(message, field), name));
-    for (int i = 0; field->is_repeated() && i < reflection.FieldSize(message, field); ++i) {
-      HASHMESH_TRY(RefuseUnknownFields(reflection.GetRepeatedMessage(message, field, i),
-                                       absl::StrCat(name, "[", i, "]")));
-    }
-  }
-  return absl::OkStatus();
-}
-
 class Walker {
  public:
   Walker(grpc::ByteBuffer& bytes, device::Engine& engine, const Limits& limits, WireRequest& request)
-      : slices_(&bytes), input_(&slices_), engine_(engine), limits_(limits), request_(request) {
+      : slices_(&bytes),
+        input_(&slices_),
+        engine_(engine),
+        limits_(limits),
+        checker_(limits),
+        request_(request) {
     input_.PushLimit(static_cast<int>(bytes.Length()));
   }
 
   absl::Status WalkRequest() {
-    size_t stages = 0;
-    return Walk(request_.fields, [&](uint32_t tag) -> std::optional<absl::Status> {
+    return Walk(request_.fields, {}, [&](uint32_t tag) -> std::optional<absl::Status> {
       switch (tag) {
         case BytesTag(v1::HashRequest::kMessagesFieldNumber):
           return ReadMessage(request_.has_messages);
@@ -57,10 +40,6 @@ class Walker {
           return ReadMessage(request_.has_texts);
         case BytesTag(v1::HashRequest::kPackedFieldNumber):
           return WalkPacked();
-        case BytesTag(v1::HashRequest::kPipelineFieldNumber):
-          if (++stages > device::kMaxStages)
-            return Invalid("pipeline: the limit is ", device::kMaxStages, " stages");
-          return std::nullopt;
         default:
           return std::nullopt;
       }
@@ -70,7 +49,7 @@ class Walker {
  private:
   // Offers each field up to the current limit to `take`, and merges the ones that it leaves into `message`.
   template <class Take>
-  absl::Status Walk(pb::Message& message, Take take) {
+  absl::Status Walk(pb::Message& message, const FieldPath& path, Take take) {
     std::string rest;
     {
       pb::io::StringOutputStream rest_stream(&rest);
@@ -84,6 +63,7 @@ class Walker {
         }
       }
     }
+    HASHMESH_TRY(checker_.Check(rest, *message.GetDescriptor(), path));
     return message.MergeFromString(rest) ? absl::OkStatus() : Malformed();
   }
 
@@ -91,15 +71,17 @@ class Walker {
     int size = 0;
     if (!ReadSize(size)) return Malformed();
     const auto limit = input_.PushLimit(size);
-    HASHMESH_TRY(Walk(*request_.fields.mutable_packed(), [&](uint32_t tag) -> std::optional<absl::Status> {
-      if (tag != BytesTag(v1::Packed::kDataFieldNumber)) return std::nullopt;
-      request_.has_packed_data = true;
-      int data_size = 0;
-      if (!ReadSize(data_size)) return Malformed();
-      // As in any protobuf, a later `data` replaces an earlier one.
-      request_.payload = engine_.Allocate(data_size);
-      return input_.ReadRaw(request_.payload.data.get(), data_size) ? absl::OkStatus() : Malformed();
-    }));
+    const FieldPath path{.name = "packed"};
+    HASHMESH_TRY(
+        Walk(*request_.fields.mutable_packed(), path, [&](uint32_t tag) -> std::optional<absl::Status> {
+          if (tag != BytesTag(v1::Packed::kDataFieldNumber)) return std::nullopt;
+          request_.has_packed_data = true;
+          int data_size = 0;
+          if (!ReadSize(data_size)) return Malformed();
+          // As in any protobuf, a later `data` replaces an earlier one.
+          request_.payload = engine_.Allocate(data_size);
+          return input_.ReadRaw(request_.payload.data.get(), data_size) ? absl::OkStatus() : Malformed();
+        }));
     input_.PopLimit(limit);
     return CheckOneForm();
   }
@@ -133,6 +115,7 @@ class Walker {
   pb::io::CodedInputStream input_;
   device::Engine& engine_;
   const Limits& limits_;
+  FieldChecker checker_;
   WireRequest& request_;
 };
 
@@ -141,8 +124,7 @@ class Walker {
 absl::Status ReadRequest(grpc::ByteBuffer& bytes, device::Engine& engine, const Limits& limits,
                          WireRequest& request) {
   if (!bytes.Valid()) return Malformed();
-  HASHMESH_TRY(Walker(bytes, engine, limits, request).WalkRequest());
-  return RefuseUnknownFields(request.fields, "");
+  return Walker(bytes, engine, limits, request).WalkRequest();
 }
 
 absl::Status CheckMessageCount(uint64_t count, const Limits& limits) {

@@ -22,7 +22,8 @@ struct WireRequest {
   bool has_packed_data = false;
 };
 
-// Refuses bytes that are no HashRequest, a field that this version does not know, and two forms at once.
+// Refuses bytes that are no HashRequest, a field that this version does not know, a list past its limit, and
+// two forms at once.
 absl::Status ReadRequest(grpc::ByteBuffer& bytes, device::Engine& engine, const Limits& limits,
                          WireRequest& request);
 

@@ -1,0 +1,118 @@
+#include "server/draft.h"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/wire_format_lite.h>
+
+#include <algorithm>
+
+namespace hashmesh::server {
+namespace {
+
+using device::kDigestBytes;
+using google::protobuf::internal::WireFormatLite;
+using google::protobuf::io::CodedOutputStream;
+
+// Lending less costs more than a copy, and would keep a whole chunk of the arena for a few digests.
+constexpr size_t kLeastLentBytes = 1024;
+
+grpc::Slice Lend(device::Buffer buffer) {
+  if (buffer.size < kLeastLentBytes) return {buffer.data.get(), buffer.size};
+  auto* kept = new device::Buffer(std::move(buffer));
+  return {kept->data.get(), kept->size, [](void* lent) { delete static_cast<device::Buffer*>(lent); }, kept};
+}
+
+// What lies in the client's own memory is only counted.
+bool IsInline(const device::Buffer& buffer) {
+  return buffer.data != nullptr && buffer.place != device::Place::kShared;
+}
+
+}  // namespace
+
+uint64_t Draft::AddResults(const device::Batch& batch, uint64_t first, uint64_t count) {
+  const uint64_t digest_bytes = IsInline(batch.data) ? kDigestBytes : 0;
+  uint64_t added = 0;
+  if (IsInline(batch.positions)) {
+    const uint64_t* positions = batch.positions.As<uint64_t>() + first;
+    for (; added < count && Spend(digest_bytes + CodedOutputStream::VarintSize64(positions[added]));
+         ++added) {
+      fields_.add_positions(positions[added]);
+    }
+  } else {
+    added = digest_bytes == 0 ? count : std::min(count, room_bytes_ / kDigestBytes);
+    room_bytes_ -= added * digest_bytes;
+  }
+  fields_.set_count(results() + added);
+  return added;
+}
+
+void Draft::AttachDigests(const device::Batch& batch, uint64_t first, uint64_t count) {
+  if (IsInline(batch.data)) digests_.Append(batch.data, first, count);
+}
+
+uint64_t Draft::AddMessageDigests(const device::Buffer& digests, uint64_t first) {
+  const uint64_t added = std::min<uint64_t>(digests.size / kDigestBytes - first, room_bytes_ / kDigestBytes);
+  room_bytes_ -= added * kDigestBytes;
+  message_digests_.Append(digests, first, added);
+  return added;
+}
+
+bool Draft::AddGroupEnd() {
+  if (!Spend(CodedOutputStream::VarintSize64(results()))) return false;
+  fields_.add_group_ends(results());
+  return true;
+}
+
+bool Draft::AddMutatedGroup(uint64_t group) {
+  if (!Spend(CodedOutputStream::VarintSize64(group))) return false;
+  fields_.add_mutated_groups(group);
+  return true;
+}
+
+bool Draft::AddProof(const device::Proof& proof) {
+  v1::Proof& added = *fields_.add_proofs();
+  added.set_position(proof.position);
+  added.set_group(proof.group);
+  added.set_leaf(proof.leaf);
+  added.set_leaf_index(proof.leaf_index);
+  added.set_leaf_count(proof.leaf_count);
+  added.set_siblings(proof.siblings);
+  constexpr size_t kTagBytes = 1;
+  if (Spend(kTagBytes + WireFormatLite::LengthDelimitedSize(added.ByteSizeLong()))) return true;
+  fields_.mutable_proofs()->RemoveLast();
+  return false;
+}
+
+grpc::ByteBuffer Draft::Serialize(bool more) && {
+  fields_.set_more(more);
+  std::vector<grpc::Slice> slices;
+  slices.reserve(3 + digests_.runs.size() + message_digests_.runs.size());
+  const grpc::Slice& head = slices.emplace_back(fields_.ByteSizeLong());
+  fields_.SerializeWithCachedSizesToArray(const_cast<uint8_t*>(head.begin()));
+  digests_.MoveTo(slices, v1::HashResponse::kDigestsFieldNumber);
+  message_digests_.MoveTo(slices, v1::HashResponse::kMessageDigestsFieldNumber);
+  return {slices.data(), slices.size()};
+}
+
+bool Draft::Spend(uint64_t bytes) {
+  if (bytes > room_bytes_) return false;
+  room_bytes_ -= bytes;
+  return true;
+}
+
+void Draft::Digests::Append(const device::Buffer& from, uint64_t first, uint64_t count) {
+  if (count == 0) return;
+  runs.push_back(Lend(from.Slice(first * kDigestBytes, count * kDigestBytes)));
+  size_bytes += count * kDigestBytes;
+}
+
+void Draft::Digests::MoveTo(std::vector<grpc::Slice>& slices, int field_number) {
+  if (runs.empty()) return;
+  uint8_t prefix[16];
+  uint8_t* end =
+      WireFormatLite::WriteTagToArray(field_number, WireFormatLite::WIRETYPE_LENGTH_DELIMITED, prefix);
+  end = CodedOutputStream::WriteVarint64ToArray(size_bytes, end);
+  slices.emplace_back(prefix, end - prefix);
+  std::ranges::move(runs, std::back_inserter(slices));
+}
+
+}  // namespace hashmesh::server

@@ -1,0 +1,88 @@
+#include "server/field_checker.h"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/wire_format_lite.h>
+
+#include <algorithm>
+
+#include "device/pipeline.h"
+#include "server/status.h"
+
+namespace hashmesh::server {
+namespace {
+
+namespace pb = google::protobuf;
+using pb::internal::WireFormatLite;
+
+// To protobuf, a known number with another wire type is an unknown field.
+bool Accepts(const pb::FieldDescriptor& field, WireFormatLite::WireType wire_type) {
+  return wire_type ==
+             WireFormatLite::WireTypeForFieldType(static_cast<WireFormatLite::FieldType>(field.type())) ||
+         (field.is_packable() && wire_type == WireFormatLite::WIRETYPE_LENGTH_DELIMITED);
+}
+
+// Every list of numbers in a request is of varints, and each ends with its only byte under 128.
+uint64_t CountVarints(std::string_view bytes) {
+  return std::ranges::count_if(bytes, [](char byte) { return static_cast<uint8_t>(byte) < 128; });
+}
+
+}  // namespace
+
+std::string FieldPath::ToString() const {
+  std::string text = parent == nullptr || parent->name.empty() ? "" : parent->ToString() + ".";
+  text += name.empty() ? "request" : name;
+  return index ? absl::StrCat(text, "[", *index, "]") : text;
+}
+
+absl::Status FieldChecker::Check(std::string_view bytes, const pb::Descriptor& type, const FieldPath& path) {
+  pb::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()),
+                                 static_cast<int>(bytes.size()));
+  while (!input.ExpectAtEnd()) {
+    const uint32_t tag = input.ReadTag();
+    const int number = WireFormatLite::GetTagFieldNumber(tag);
+    const WireFormatLite::WireType wire_type = WireFormatLite::GetTagWireType(tag);
+    std::optional<std::string_view> contents;
+    if (wire_type == WireFormatLite::WIRETYPE_LENGTH_DELIMITED) {
+      int size = 0;
+      if (!input.ReadVarintSizeAsInt(&size) || !input.Skip(size)) return Malformed();
+      contents = bytes.substr(input.CurrentPosition() - size, size);
+    } else if (!WireFormatLite::SkipField(&input, tag)) {
+      return Malformed();
+    }
+    const Field* field = type.FindFieldByNumber(number);
+    if (field == nullptr || !Accepts(*field, wire_type)) {
+      return Invalid(path.ToString(), ": this version does not know field ", number, " of ", type.name());
+    }
+    HASHMESH_TRY(CheckField(*field, contents, path));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status FieldChecker::CheckField(const Field& field, std::optional<std::string_view> contents,
+                                      const FieldPath& parent) {
+  FieldPath path{&parent, field.name()};
+  if (field.message_type() != nullptr) {
+    // The pipeline is a request's only list of messages.
+    if (field.is_repeated()) path.index = CountOf(field)++;
+    if (path.index == device::kMaxStages)
+      return Invalid("pipeline: the limit is ", device::kMaxStages, " stages");
+    return Check(*contents, *field.message_type(), path);
+  }
+  if (!field.is_repeated()) return absl::OkStatus();
+  uint64_t& count = CountOf(field);
+  count += contents ? CountVarints(*contents) : 1;
+  if (count <= limits_.batch_messages) return absl::OkStatus();
+  return Exhausted(path.ToString(), ": a request may hold ", limits_.batch_messages,
+                   " (--max-batch-messages)");
+}
+
+uint64_t& FieldChecker::CountOf(const Field& list) {
+  for (auto& [field, count] : counts_) {
+    if (field == &list) return count;
+  }
+  return counts_.emplace_back(&list, 0).second;
+}
+
+absl::Status Malformed() { return Invalid("the request is not a valid HashRequest"); }
+
+}  // namespace hashmesh::server
