@@ -10,7 +10,7 @@
 
 namespace hashmesh::device {
 
-class Bell {
+class alignas(64) Bell {
  public:
   [[nodiscard]] uint64_t epoch() const { return epoch_; }
 

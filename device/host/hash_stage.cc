@@ -50,10 +50,13 @@ void HashStage::BeginBatch() {
       resources_.gpu != nullptr && batch_->data.place != Place::kHeap && batch_->sizes.place != Place::kHeap;
 
   const uint64_t cost = CostOf(batch_->data.size, batch_->count);
+  // The batches that are still running keep nodes busy too.
+  const uint64_t backlog = std::max(cost, held_bytes() / 64);
   // A GPU tile is at least a row, and larger only in a batch that fills the link anyway. A message belongs on
   // the GPU if a lane is through it in about 100 us, or in the time that the whole batch takes on the CPU.
   const bool only_gpu_reaches = batch_->data.place == Place::kDevice;
-  const uint64_t gpu_limit = SizeLimit(only_gpu_reaches ? spec_.rounds : std::max<uint64_t>(80, cost / 256));
+  const uint64_t gpu_limit =
+      SizeLimit(only_gpu_reaches ? spec_.rounds : std::max<uint64_t>({80, cost / 256, backlog / 1024}));
   budgets_[static_cast<int>(Device::kCuda)] = {.least_size = 0,
                                                .size_limit = gpu_limit,
                                                .tile_cost = std::min<uint64_t>(cost / 128, 768),
@@ -63,7 +66,7 @@ void HashStage::BeginBatch() {
   const BackendInfo& cpu = resources_.cpu->backend().info();
   budgets_[static_cast<int>(Device::kCpu)] = {
       .least_size = gpu_reaches_ ? gpu_limit : 0,
-      .size_limit = SizeLimit(std::max<uint64_t>(80, cost / (uint64_t{8} * cpu.nodes))),
+      .size_limit = SizeLimit(std::max<uint64_t>(80, backlog / (uint64_t{8} * cpu.nodes))),
       .tile_cost = std::clamp<uint64_t>(cost / (uint64_t{4} * cpu.nodes), 1536, 6144),
       .row = cpu.lanes,
       // Between the GPU's stages, a CPU tile's cell may have to be the pipe's reserve.

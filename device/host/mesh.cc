@@ -87,7 +87,11 @@ void Mesh::Post(std::span<const Tile> notes) {
   {
     Ring& ring = rings_[index];
     const std::scoped_lock lock(ring.mutex);
-    for (const Tile& note : notes) WriteLine(view_, index, ring.posted++, note);
+    for (const Tile& note : notes) {
+      // The dispatcher read these lines a lap ago. This is far enough ahead that it is not reading them now.
+      __builtin_prefetch(&LineAt(view_, index, ring.posted + 4 * kWarpLanes), /*rw=*/1);
+      WriteLine(view_, index, ring.posted++, note);
+    }
   }
   backend_->Wake();
   supervisor_->Wake();

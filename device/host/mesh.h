@@ -42,6 +42,8 @@ class Mesh {
     return std::atomic_ref(view_.receipts[slot]).load(std::memory_order_acquire);
   }
 
+  void PrefetchReceipt(uint16_t slot) const { __builtin_prefetch(&view_.receipts[slot]); }
+
   // Asks for `on_progress(tile.port)` when the tile ends. Returns false if it already has.
   bool Watch(const Tile& tile);
 

@@ -19,18 +19,19 @@ Port::~Port() {
 bool Port::TakeSlot(Tile& tile, Load load, bool has_cell) {
   if (has_cell ? free_own_ == kAllOwn : free_own_ != 0) {
     tile.slot = index_ * kOwnSlots + std::countr_zero(free_own_);
+    tile.turn = mesh_.ReceiptOf(tile.slot).turn + 1;
     free_own_ &= free_own_ - 1;
-  } else if (const std::optional<uint16_t> slot = has_cell ? Borrow(load) : std::nullopt) {
-    tile.slot = *slot;
+  } else if (const std::optional<FreeSlot> slot = has_cell ? Borrow(load) : std::nullopt) {
+    tile.slot = slot->slot;
+    tile.turn = slot->turn + 1;
   } else {
     return false;
   }
   tile.port = index_;
-  tile.turn = mesh_.ReceiptOf(tile.slot).turn + 1;
   return true;
 }
 
-std::optional<uint16_t> Port::Borrow(Load load) {
+std::optional<FreeSlot> Port::Borrow(Load load) {
   SlotPool& pool = mesh_.pool(load);
   Borrowed& borrowed = borrowed_[static_cast<int>(load)];
   const size_t left = pool.free_count() + borrowed.spare.size();
@@ -40,17 +41,17 @@ std::optional<uint16_t> Port::Borrow(Load load) {
                  std::min({kSlotBurst, borrowed.in_use + 4, (left - borrowed.in_use + 1) / 2}));
   if (borrowed.spare.empty()) return std::nullopt;
   ++borrowed.in_use;
-  const uint16_t slot = borrowed.spare.back();
+  const FreeSlot slot = borrowed.spare.back();
   borrowed.spare.pop_back();
   return slot;
 }
 
-void Port::GiveBack(const Tile& tile) {
+void Port::GiveBack(const Tile& tile, bool posted) {
   for (const Load load : {Load::kLink, Load::kCompute}) {
     if (!mesh_.pool(load).Owns(tile.slot)) continue;
     Borrowed& borrowed = borrowed_[static_cast<int>(load)];
     --borrowed.in_use;
-    borrowed.spare.push_back(tile.slot);
+    borrowed.spare.push_back({tile.slot, static_cast<uint8_t>(posted ? tile.turn : tile.turn - 1)});
     return;
   }
   free_own_ |= 1U << (tile.slot % kOwnSlots);

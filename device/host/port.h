@@ -20,7 +20,7 @@ class Port {
   // has one for the first tile. A tile without a cell only ever gets one of the port's own, so a stalled
   // stream holds nothing that another could use.
   bool TakeSlot(Tile& tile, Load load, bool has_cell);
-  void GiveBack(const Tile& tile);
+  void GiveBack(const Tile& tile, bool posted);
 
   void Post(const Tile& tile);
   void PostRoom(const Tile& tile);
@@ -35,6 +35,7 @@ class Port {
     return receipt.turn == tile.turn ? std::optional(receipt) : std::nullopt;
   }
 
+  void Prefetch(const Tile& tile) const { mesh_.PrefetchReceipt(tile.slot); }
   bool Watch(const Tile& tile) { return mesh_.Watch(tile); }
 
  private:
@@ -42,10 +43,10 @@ class Port {
 
   struct Borrowed {
     size_t in_use = 0;
-    std::vector<uint16_t> spare;
+    std::vector<FreeSlot> spare;
   };
 
-  std::optional<uint16_t> Borrow(Load load);
+  std::optional<FreeSlot> Borrow(Load load);
   void SendNotes();
 
   Mesh& mesh_;

@@ -8,24 +8,30 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
-#include <numeric>
 #include <vector>
 
 #include "device/host/spin.h"
 
 namespace hashmesh::device {
 
+// A slot that no tile holds. It comes with its last turn, which would be a cache miss to read from its
+// receipt.
+struct FreeSlot {
+  uint16_t slot;
+  uint8_t turn;
+};
+
 class SlotPool {
  public:
   SlotPool(uint32_t first, uint32_t count) : first_(first), count_(count), free_(count), free_count_(count) {
-    std::iota(free_.rbegin(), free_.rend(), first);
+    for (uint32_t i = 0; i < count; ++i) free_[i].slot = first + count - 1 - i;
   }
 
   [[nodiscard]] bool Owns(uint32_t slot) const { return slot - first_ < count_; }
   [[nodiscard]] size_t free_count() const { return free_count_.load(std::memory_order_relaxed); }
 
   // Moves slots between the pool and `spare` until that has `wanted`, or the pool has none.
-  void Balance(std::vector<uint16_t>& spare, size_t wanted) {
+  void Balance(std::vector<FreeSlot>& spare, size_t wanted) {
     const std::scoped_lock lock(mutex_);
     for (; spare.size() > wanted; spare.pop_back()) free_.push_back(spare.back());
     for (; spare.size() < wanted && !free_.empty(); free_.pop_back()) spare.push_back(free_.back());
@@ -36,7 +42,7 @@ class SlotPool {
   const uint32_t first_;
   const uint32_t count_;
   alignas(64) BriefMutex mutex_;
-  std::vector<uint16_t> free_;
+  std::vector<FreeSlot> free_;
   std::atomic<size_t> free_count_;
 };
 

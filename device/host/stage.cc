@@ -5,6 +5,11 @@
 #include "device/check.h"
 
 namespace hashmesh::device {
+namespace {
+
+constexpr size_t kLookAhead = 4;
+
+}  // namespace
 
 Stage::Stage(const Wiring& wiring, StageKind kind)
     : resources_(wiring.resources),
@@ -43,7 +48,9 @@ bool Stage::Retire() {
     Task& task = tasks_.front();
     const std::optional<Receipt> receipt = Ended(task);
     if (!receipt) break;
-    if (task.device) PortOf(task).GiveBack(task.tile);
+    // Nodes have just written the receipts, so each is a cache miss.
+    if (tasks_.size() > kLookAhead) PortOf(tasks_[kLookAhead]).Prefetch(tasks_[kLookAhead].tile);
+    if (task.device) PortOf(task).GiveBack(task.tile, task.posted);
     if (!task.failure.ok()) Fail(task.failure);
     if (receipt->outcome == Outcome::kBadSizes) Fail(BadSizes());
     if (!cancelled_) PassOn(task);
@@ -71,6 +78,7 @@ void Stage::PassOn(Task& task) {
     output_.Push(std::move(batch));
   }
   if (task.closes_input) {
+    held_bytes_ -= input.data.size;
     input_.Release(input);
     inputs_.pop_front();
     --planned_closes_;
@@ -234,6 +242,7 @@ const Batch* Stage::TakeInput() {
   std::optional<Batch> batch = input_.Take();
   if (!batch) return nullptr;
   unposted_records_ += batch->records();
+  held_bytes_ += batch->data.size;
   return &inputs_.emplace_back(*std::move(batch));
 }
 

@@ -65,6 +65,9 @@ class Stage {
   // The next batch to cut, or null. It stays valid until a task that `closes_input` has ended for it.
   const Batch* TakeInput();
 
+  // Of the batches that it has taken and not yet released.
+  [[nodiscard]] uint64_t held_bytes() const { return held_bytes_; }
+
   // The oldest batch that no planned task closes.
   [[nodiscard]] const Batch& UnclosedInput() const { return inputs_[planned_closes_]; }
 
@@ -113,6 +116,7 @@ class Stage {
 
   std::deque<Batch> inputs_;
   uint64_t unposted_records_ = 0;  // Of `inputs_`.
+  uint64_t held_bytes_ = 0;
   size_t planned_closes_ = 0;
   uint64_t output_offset_ = 0;  // How much of the answer's `output` is spoken for.
 
