@@ -1,13 +1,17 @@
 add_library(hashmesh_client STATIC
+  library/auditor.cc
   library/buffer_pool.cc
   library/call.cc
   library/client.cc
   library/cutter.cc
   library/daemon.cc
   library/gatherer.cc
+  library/ledger.cc
   library/pipeline.cc
+  library/pipeline_text.cc
   library/region.cc
   library/request.cc
+  library/stage_settings.cc
   library/stream.cc
   library/window.cc)
 add_library(hashmesh::client ALIAS hashmesh_client)
@@ -30,6 +34,7 @@ add_executable(hashmesh_command
   command/input.cc
   command/main.cc
   command/progress.cc
+  command/result_printer.cc
   command/run.cc
   command/status.cc
   command/sum.cc)

@@ -108,7 +108,6 @@ absl::Status Report(const BenchOptions& options, const std::deque<Load>& loads, 
     return latencies_us[static_cast<size_t>(std::ceil(share * static_cast<double>(latencies_us.size()))) - 1];
   };
   const auto shared = static_cast<size_t>(std::ranges::count_if(loads, &Load::shared));
-  // NOLINTNEXTLINE(modernize-use-std-format): GCC 12 has no <format>.
   const std::string report = absl::StrFormat(
       "load        %s, %d-byte messages, %d a batch, %d in flight\n"
       "streams     %d through shared memory, %d through the socket\n"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,12 +12,19 @@ namespace hashmesh::command {
 
 absl::Status ShowStatus(const ClientOptions& connection);
 
+// How digests are written in hex. Bitcoin's block explorers and RPC write them last byte first.
+enum class HexOrder : uint8_t { kInternal, kExplorer };
+
 struct RunOptions {
   std::string pipeline;
   std::string file = "-";
-  // With neither of these, messages are lines.
+  // With none of these three, messages are lines, and digests are lines of hex.
   uint64_t record_bytes = 0;
   bool hex = false;
+  bool lines = false;
+  // 0 makes all the input one group.
+  uint64_t group_size = 0;
+  std::optional<HexOrder> hex_order;
 };
 
 absl::Status Run(const ClientOptions& connection, const RunOptions& options);

@@ -37,6 +37,18 @@ std::string_view StripSpace(std::string_view line) {
   return {stripped.data(), stripped.size()};
 }
 
+absl::Status ForEachHexLine(Input& input,
+                            absl::FunctionRef<absl::Status(std::string& bytes, uint64_t number)> take) {
+  std::string bytes;
+  return input.ForEachTextLine([&](std::string_view line, uint64_t number) {
+    std::string_view digits = StripSpace(line);
+    if (digits.empty()) return absl::OkStatus();
+    if (digits.starts_with("0x") || digits.starts_with("0X")) digits.remove_prefix(2);
+    const absl::Status decoded = FromHex(digits, bytes);
+    return decoded.ok() ? take(bytes, number) : input.AtLine(number, decoded);
+  });
+}
+
 }  // namespace
 
 absl::Status FeedRecords(Input& input, uint64_t record_bytes, Stream& stream) {
@@ -72,13 +84,19 @@ absl::Status FeedLines(Input& input, Stream& stream) {
 }
 
 absl::Status FeedHexLines(Input& input, Stream& stream) {
-  std::string message;
-  return input.ForEachTextLine([&](std::string_view line, uint64_t number) {
-    std::string_view digits = StripSpace(line);
-    if (digits.empty()) return absl::OkStatus();
-    if (digits.starts_with("0x") || digits.starts_with("0X")) digits.remove_prefix(2);
-    const absl::Status decoded = FromHex(digits, message);
-    return decoded.ok() ? stream.Add(message) : input.AtLine(number, decoded);
+  return ForEachHexLine(input,
+                        [&](const std::string& message, uint64_t /*number*/) { return stream.Add(message); });
+}
+
+absl::Status FeedHexDigests(Input& input, bool reversed, Stream& stream) {
+  return ForEachHexLine(input, [&](std::string& digest, uint64_t number) {
+    if (digest.size() != sizeof(Digest)) {
+      return input.AtLine(number, absl::InvalidArgumentError(
+                                      absl::StrCat("this pipeline reads digests, which have ",
+                                                   kHexDigestChars, " hex digits, not ", 2 * digest.size())));
+    }
+    if (reversed) std::ranges::reverse(digest);
+    return stream.Add(digest);
   });
 }
 

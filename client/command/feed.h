@@ -18,6 +18,9 @@ absl::Status FeedLines(Input& input, Stream& stream);
 // Each line that is not blank is a message in hex.
 absl::Status FeedHexLines(Input& input, Stream& stream);
 
+// Each line that is not blank is a digest in hex, last byte first if `reversed`.
+absl::Status FeedHexDigests(Input& input, bool reversed, Stream& stream);
+
 // Sends up to `limit_bytes` as parts of one message, which stays unfinished. Returns how many there were.
 absl::StatusOr<uint64_t> FeedParts(Input& input, uint64_t limit_bytes, Stream& stream);
 absl::Status EndMessage(Stream& stream);

@@ -14,6 +14,13 @@ namespace hashmesh::command {
 namespace {
 
 constexpr const char* kAlgorithmHelp = "sha256, sha256d, sha3-256, keccak256 or blake3";
+constexpr const char* kStageHelp = R"(Stages:
+  sha256|sha256d|sha3-256|keccak256|blake3 [iterations=N] [emit]
+  below TARGET order=big|little
+  smallest K [order=big|little]
+  sort
+  merkle bitcoin|rfc6962|openzeppelin [leaves=data|hashes] [prove=all|N,N...]
+  merkle ssz [depth=N] [mix_in_length] [prove=all|N,N...])";
 
 // CLI11 has meanings of its own for some words that are good file names, and for a `--` that follows a file.
 // Such words, and all after `--`, pass through it behind a NUL, which no real argument holds.
@@ -62,17 +69,27 @@ void AddConnection(CLI::App& app, ClientOptions& options) {
 }
 
 CLI::App* AddRun(CLI::App& app, RunOptions& options) {
-  CLI::App* run =
-      app.add_subcommand("run", "Run messages through a pipeline, and print one hex digest a line");
-  run->add_option("PIPELINE", options.pipeline, "Such as sha256d, or 'keccak256 | sha256 iterations=1000'")
+  CLI::App* run = app.add_subcommand("run", "Run messages through a pipeline, and print one result a line");
+  run->footer(kStageHelp);
+  run->add_option("PIPELINE", options.pipeline, "Stages joined by |, such as 'sha256d | smallest 10'")
       ->required();
   run->add_option("FILE", options.file, "The input; standard input if absent or -");
   CLI::Option* lines =
-      run->add_flag("--lines")->description("Each line is a message, less its \\n (the default)");
-  CLI::Option* hex = run->add_flag("--hex", options.hex, "Each line is a message in hex")->excludes(lines);
+      run->add_flag("--lines", options.lines, "Each line is a message, less its \\n (the default)");
+  CLI::Option* hex =
+      run->add_flag("--hex", options.hex, "Each line is a message in hex (the default if they are digests)")
+          ->excludes(lines);
   AddSize(*run, "--record-size", options.record_bytes,
           "Messages are records of this size, such as 64 or 4KiB")
       ->excludes(lines, hex);
+  run->add_option("--group-size", options.group_size, "Messages in each group; by default all are one group")
+      ->check(CLI::Range(uint64_t{1}, uint64_t{1} << 60).description(""));
+  static const std::map<std::string, HexOrder> orders = {{"explorer", HexOrder::kExplorer},
+                                                         {"internal", HexOrder::kInternal}};
+  run->add_option_function<std::string>(
+         "--hex-order", [&](const std::string& name) { options.hex_order = orders.at(name); },
+         "explorer reads and prints hex digests with their bytes reversed, as Bitcoin's tools do")
+      ->check(CLI::IsMember(orders));
   return run;
 }
 

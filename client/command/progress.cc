@@ -33,7 +33,6 @@ void ProgressBar::Advance(uint64_t size_bytes) {
   if (total_bytes_ != 0) {
     const double share = std::min(1.0, static_cast<double>(done_bytes_) / static_cast<double>(total_bytes_));
     const std::string filled(static_cast<size_t>(share * kBarColumns), '=');
-    // NOLINTNEXTLINE(modernize-use-std-format): GCC 12 has no <format>.
     line = absl::StrFormat("[%-*s] %3.0f%%  ", kBarColumns, filled, share * 100);
   }
   const double done_mb = static_cast<double>(done_bytes_) / 1e6;

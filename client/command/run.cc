@@ -1,28 +1,39 @@
 #include <optional>
 
 #include "commands.h"
-#include "console.h"
 #include "feed.h"
-#include "hex.h"
 #include "progress.h"
+#include "result_printer.h"
 #include "status_macros.h"
 
 namespace hashmesh::command {
 namespace {
 
-// Their text stays in the CPU's cache until it is written.
-constexpr size_t kDigestsInAWrite = 4096;
-
-absl::Status PrintDigests(std::span<const Digest> digests, std::string& lines) {
-  for (size_t first = 0; first < digests.size(); first += kDigestsInAWrite) {
-    ToHexLines(digests.subspan(first, std::min(kDigestsInAWrite, digests.size() - first)), lines);
-    HASHMESH_RETURN_IF_ERROR(Print(lines));
+absl::Status CheckFlags(const RunOptions& options, const Pipeline& pipeline, const PipelineShape& shape) {
+  if (options.group_size != 0 && !shape.has_groups) {
+    return absl::InvalidArgumentError("--group-size needs a pipeline with smallest, sort or merkle");
+  }
+  if (!shape.takes_digests) return absl::OkStatus();
+  if (options.lines || (options.record_bytes != 0 && options.record_bytes != sizeof(Digest))) {
+    return absl::InvalidArgumentError(
+        "this pipeline reads digests, by --hex or --record-size 32; to hash the messages first, start it "
+        "with an "
+        "algorithm, or with merkle leaves=data");
+  }
+  const bool bitcoin = pipeline.back().merkle().scheme() == v1::MerkleStage::SCHEME_BITCOIN;
+  if (bitcoin && options.record_bytes == 0 && !options.hex_order) {
+    return absl::InvalidArgumentError(
+        "which way round are these txids? Give --hex-order explorer if they are from a block explorer or "
+        "bitcoin-cli, which reverse their bytes, or --hex-order internal if they are as sha256d gives them");
   }
   return absl::OkStatus();
 }
 
-absl::Status Feed(const RunOptions& options, Input& input, Stream& stream) {
+bool Reversed(const RunOptions& options) { return options.hex_order == HexOrder::kExplorer; }
+
+absl::Status Feed(const RunOptions& options, const PipelineShape& shape, Input& input, Stream& stream) {
   if (options.record_bytes != 0) return FeedRecords(input, options.record_bytes, stream);
+  if (shape.takes_digests) return FeedHexDigests(input, Reversed(options), stream);
   return options.hex ? FeedHexLines(input, stream) : FeedLines(input, stream);
 }
 
@@ -30,6 +41,8 @@ absl::Status Feed(const RunOptions& options, Input& input, Stream& stream) {
 
 absl::Status Run(const ClientOptions& connection, const RunOptions& options) {
   HASHMESH_ASSIGN_OR_RETURN(const Pipeline pipeline, ParsePipeline(options.pipeline));
+  const PipelineShape shape = ShapeOf(pipeline);
+  HASHMESH_RETURN_IF_ERROR(CheckFlags(options, pipeline, shape));
   HASHMESH_ASSIGN_OR_RETURN(Input input, Input::Open(options.file));
   HASHMESH_ASSIGN_OR_RETURN(const Client client, Client::Connect(connection));
 
@@ -38,12 +51,12 @@ absl::Status Run(const ClientOptions& connection, const RunOptions& options) {
     progress.emplace(input.size_bytes());
     input.Observe([&](size_t size_bytes) { progress->Advance(size_bytes); });
   }
-  std::string lines;
-  Stream stream =
-      client.Open(pipeline, [&](const Results& results) { return PrintDigests(results.digests, lines); });
-  absl::Status fed = Feed(options, input, stream);
+  ResultPrinter printer({.groups = options.group_size != 0, .reversed = Reversed(options)});
+  Stream stream = client.Open(pipeline, [&](const Results& results) { return printer.Print(results); },
+                              {.group_size = options.group_size});
+  absl::Status fed = Feed(options, shape, input, stream);
   if (fed.ok()) return stream.Finish();
-  // The output then stops just before the bad message, on every run.
+  // The output then stops just before the bad message, on every run. Its group stays open, and gives nothing.
   HASHMESH_RETURN_IF_ERROR(stream.Flush());
   return fed;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "status_macros.h"
@@ -12,8 +13,9 @@ namespace {
 // Parts of a BLAKE3 message that are multiples of this fall on whole subtrees.
 constexpr size_t kPartAlignmentBytes = size_t{64} << 10;
 
-// As many of the first messages as fit, and at least one.
+// As many of the first messages as fit, and at least one unless the limit is 0.
 Batch Front(const Batch& batch, BatchLimits limits) {
+  if (limits.messages == 0) return {};
   const size_t total = MessageCount(batch);
   if (total <= limits.messages && batch.data.size() <= limits.bytes) return batch;
 
@@ -43,7 +45,8 @@ absl::Status CutMessage(const Batch& message, size_t part_bytes,
     HASHMESH_RETURN_IF_ERROR(
         take({.data = part,
               .message_size = part.size(),
-              .last_message_continues = !rest.empty() || message.last_message_continues}));
+              .last_message_continues = !rest.empty() || message.last_message_continues,
+              .group_ends = message.group_ends.first(rest.empty() ? message.group_ends.size() : 0)}));
   }
   return absl::OkStatus();
 }
@@ -74,16 +77,36 @@ absl::Status CheckBatch(const Buffer& buffer, const Batch& batch) {
   if (batch.last_message_continues && MessageCount(batch) == 0) {
     return absl::InvalidArgumentError("the batch has last_message_continues, but no message");
   }
+  if (!std::ranges::is_sorted(batch.group_ends))
+    return absl::InvalidArgumentError("the batch's group_ends decrease");
+  if (!batch.group_ends.empty() && batch.group_ends.back() > FinishedCount(batch)) {
+    return absl::InvalidArgumentError(absl::StrCat("the batch ends a group after ", batch.group_ends.back(),
+                                                   " messages, but finishes only ", FinishedCount(batch)));
+  }
   return absl::OkStatus();
 }
 
 absl::Status CutBatch(Batch batch, BatchLimits limits, absl::FunctionRef<absl::Status(const Batch&)> take) {
-  while (MessageCount(batch) != 0) {
-    const Batch front = Front(batch, limits);
+  std::vector<uint64_t> front_ends;
+  for (uint64_t taken = 0; MessageCount(batch) != 0 || !batch.group_ends.empty();) {
+    // A piece stops at the last group end that it has room for.
+    const std::span<const uint64_t> ends =
+        batch.group_ends.first(std::min(batch.group_ends.size(), limits.messages));
+    BatchLimits front_limits = limits;
+    if (ends.size() < batch.group_ends.size())
+      front_limits.messages = std::min<size_t>(limits.messages, ends.back() - taken);
+    Batch front = Front(batch, front_limits);
+    front_ends.assign(ends.begin(), std::ranges::upper_bound(ends, taken + FinishedCount(front)));
+    for (uint64_t& end : front_ends) end -= taken;
+    front.group_ends = front_ends;
+
     HASHMESH_RETURN_IF_ERROR(front.data.size() > limits.bytes ? CutMessage(front, limits.bytes, take)
                                                               : take(front));
     batch.data.remove_prefix(front.data.size());
     batch.sizes = batch.sizes.subspan(front.sizes.size());
+    batch.group_ends = batch.group_ends.subspan(front_ends.size());
+    taken += FinishedCount(front);
+    if (MessageCount(batch) == 0) batch.last_message_continues = false;
   }
   return absl::OkStatus();
 }

@@ -9,7 +9,7 @@
 
 namespace hashmesh {
 
-// Both are above 0.
+// Both are above 0. `messages` also bounds the group ends.
 struct BatchLimits {
   size_t bytes;
   size_t messages;
@@ -25,7 +25,8 @@ inline size_t FinishedCount(const Batch& batch) {
 
 absl::Status CheckBatch(const Buffer& buffer, const Batch& batch);
 
-// Gives `take` the pieces of a checked batch in order, until it fails. None of them is without a message.
+// Gives `take` the pieces of a checked batch in order, until it fails. Each has a message or a group end, and
+// is valid until `take` returns.
 absl::Status CutBatch(Batch batch, BatchLimits limits, absl::FunctionRef<absl::Status(const Batch&)> take);
 
 }  // namespace hashmesh

@@ -11,6 +11,7 @@ namespace {
 constexpr size_t kFirstBufferBytes = size_t{64} << 10;
 constexpr size_t kLargestBufferBytes = size_t{2} << 20;
 constexpr size_t kGrowth = 4;
+constexpr size_t kRingEnds = 16384;
 
 constexpr std::chrono::microseconds kShortestTick{50};
 constexpr std::chrono::hours kLongestTick{24};
@@ -54,6 +55,18 @@ absl::Status Gatherer::AddPart(std::string_view part) {
   return absl::OkStatus();
 }
 
+absl::Status Gatherer::EndGroup() {
+  const uint64_t ended = published_ends_.load(std::memory_order_relaxed);
+  if (ended % kRingEnds == 0) {
+    const std::scoped_lock lock(mutex_);
+    if (ended != 0) HASHMESH_RETURN_IF_ERROR(SendPublished());
+    group_ends_.resize(kRingEnds);
+  }
+  group_ends_[ended % kRingEnds] = added_;
+  published_ends_.store(ended + 1, std::memory_order_release);  // Acquired in TakeGroupEnds.
+  return KeepTimerArmed();
+}
+
 absl::Status Gatherer::Drain() {
   const std::scoped_lock lock(mutex_);
   HASHMESH_RETURN_IF_ERROR(SendPublished());
@@ -81,7 +94,8 @@ absl::Status Gatherer::NextBuffer() {
 
 absl::Status Gatherer::SendPublished() {
   const size_t count = published_.load(std::memory_order_acquire) - sent_;
-  if (count == 0) return absl::OkStatus();
+  const std::span<const uint64_t> group_ends = TakeGroupEnds(count);
+  if (count == 0 && group_ends.empty()) return absl::OkStatus();
   const std::span<const uint32_t> sizes = std::span(sizes_).subspan(unsent_index_, count);
   size_t size_bytes = 0;
   uint32_t differing_bits = 0;
@@ -89,7 +103,7 @@ absl::Status Gatherer::SendPublished() {
     size_bytes += size;
     differing_bits |= size ^ sizes.front();
   }
-  Batch batch{.data = buffer_.view().substr(unsent_offset_, size_bytes)};
+  Batch batch{.data = buffer_.view().substr(unsent_offset_, size_bytes), .group_ends = group_ends};
   if (differing_bits == 0 && size_bytes != 0) {
     batch.message_size = sizes.front();
   } else {
@@ -99,6 +113,16 @@ absl::Status Gatherer::SendPublished() {
   unsent_index_ += count;
   unsent_offset_ += size_bytes;
   return window_.Send(buffer_, batch);
+}
+
+// The messages were counted first, so every end among them is published by now. Later ends wait for theirs.
+std::span<const uint64_t> Gatherer::TakeGroupEnds(size_t messages) {
+  const size_t published = published_ends_.load(std::memory_order_acquire) - sent_ends_;
+  const std::span<uint64_t> ends = std::span(group_ends_).subspan(sent_ends_ % kRingEnds, published);
+  size_t count = 0;
+  while (count < ends.size() && ends[count] <= sent_ + messages) ends[count++] -= sent_;
+  sent_ends_ += count;
+  return ends.first(count);
 }
 
 absl::Status Gatherer::SendOpenPart() {
@@ -119,14 +143,15 @@ absl::Status Gatherer::ArmTimer() {
   return absl::OkStatus();
 }
 
-// A message is sent at the second tick that sees it, so a busy adder fills its batches first. A quiet tick
-// disarms the timer. The adder pays for no fence, so it may publish and still read the timer as armed; the
-// tick after finds that message, and the idle tick stands behind it so that no timing is assumed.
+// A message or group end is sent at the second tick that sees it, so a busy adder fills its batches first. A
+// quiet tick disarms the timer. The adder pays for no fence, so it may publish and still read the timer as
+// armed; the tick after finds that message, and the idle tick stands behind it so that no timing is assumed.
 void Gatherer::RunTimer() {
   std::unique_lock lock(mutex_);
   for (uint64_t seen = 0; !stopping_;) {
-    if (sent_ < seen && !SendPublished().ok()) return;
-    const uint64_t published = published_.load(std::memory_order_relaxed);
+    if (sent_ + sent_ends_ < seen && !SendPublished().ok()) return;
+    const uint64_t published =
+        published_.load(std::memory_order_relaxed) + published_ends_.load(std::memory_order_relaxed);
     const bool quiet = std::exchange(seen, published) == published;
     if (quiet && !timer_armed_.exchange(false, std::memory_order_relaxed)) {
       wake_timer_.wait_for(lock, kIdleTick,

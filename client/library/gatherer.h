@@ -1,4 +1,5 @@
-// Gathers single messages into batches, which it sends when they are full or have waited long enough.
+// Gathers single messages and group ends into batches, which it sends when they are full or have waited long
+// enough.
 //
 // One thread at a time, the adder, calls it. Adding a message takes no lock and reads no clock: the adder
 // appends to a buffer and publishes a count. A timer thread sends what has been published as a span of that
@@ -34,11 +35,13 @@ class Gatherer {
     }
     sizes_[count_++] = static_cast<uint32_t>(std::exchange(open_bytes_, 0));
     published_.store(++added_, std::memory_order_release);  // Acquired in SendPublished.
-    return timer_armed_.load(std::memory_order_relaxed) && window_.open() ? absl::OkStatus() : ArmTimer();
+    return KeepTimerArmed();
   }
 
   // On success there is room for the message's size.
   absl::Status AddPart(std::string_view part);
+
+  absl::Status EndGroup();
 
   // Sends all that is gathered. Until the next Add, the timer then leaves the window to the adder.
   absl::Status Drain();
@@ -52,6 +55,10 @@ class Gatherer {
     open_bytes_ += bytes.size();
   }
 
+  absl::Status KeepTimerArmed() {
+    return timer_armed_.load(std::memory_order_relaxed) && window_.open() ? absl::OkStatus() : ArmTimer();
+  }
+
   absl::Status NextBuffer();
   absl::Status ArmTimer();
   void RunTimer();
@@ -59,6 +66,7 @@ class Gatherer {
   // These need `mutex_`.
   absl::Status SendPublished();
   absl::Status SendOpenPart();
+  std::span<const uint64_t> TakeGroupEnds(size_t messages);
 
   Window& window_;
   BufferPool& pool_;
@@ -72,14 +80,18 @@ class Gatherer {
   size_t count_ = 0;    // Finished messages in this buffer,
   uint64_t added_ = 0;  // and in all buffers so far.
   std::atomic<uint64_t> published_ = 0;
+  std::atomic<uint64_t> published_ends_ = 0;
   std::atomic<bool> timer_armed_ = false;
 
-  // The adder replaces these two under `mutex_`, and writes only their unpublished parts without it.
+  // The adder replaces these three under `mutex_`, and writes only their unpublished parts without it.
   Buffer buffer_;
   std::vector<uint32_t> sizes_;
+  // A ring of the values of `added_` at which groups end. It is emptied before each lap.
+  std::vector<uint64_t> group_ends_;
 
   std::mutex mutex_;  // Guards what follows.
   uint64_t sent_ = 0;
+  uint64_t sent_ends_ = 0;
   size_t unsent_index_ = 0;
   size_t unsent_offset_ = 0;
   bool stopping_ = false;

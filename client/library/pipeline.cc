@@ -2,16 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
-#include <map>
 #include <string>
-#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
-#include "status_macros.h"
 
 namespace hashmesh {
 namespace {
@@ -27,50 +22,6 @@ constexpr std::array kAlgorithms = {
     NamedAlgorithm{"blake3", v1::ALGORITHM_BLAKE3},
 };
 
-// A stage's `key=value` words. Its parser takes those that it knows, and any left over are an error.
-using Settings = std::map<std::string, std::string>;
-
-absl::StatusOr<uint32_t> TakeCount(Settings& settings, const std::string& key, uint32_t fallback) {
-  const auto setting = settings.extract(key);
-  if (setting.empty()) return fallback;
-  const std::string& text = setting.mapped();
-  uint32_t count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  if (error != std::errc() || end != text.data() + text.size() || count == 0) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(key, " must be a whole number from 1 to ", UINT32_MAX, ", not '", text, "'"));
-  }
-  return count;
-}
-
-absl::StatusOr<v1::Stage> ParseHashStage(const std::string& name, Settings& settings) {
-  HASHMESH_ASSIGN_OR_RETURN(const v1::Algorithm algorithm, ParseAlgorithm(name));
-  HASHMESH_ASSIGN_OR_RETURN(const uint32_t iterations, TakeCount(settings, "iterations", 1));
-  return HashPipeline(algorithm, iterations).front();
-}
-
-absl::StatusOr<v1::Stage> ParseStage(const std::string& text) {
-  const std::vector<std::string> words = absl::StrSplit(text, absl::ByAnyChar(" \t\r\n"), absl::SkipEmpty());
-  if (words.empty()) return absl::InvalidArgumentError("it is empty");
-  Settings settings;
-  for (size_t i = 1; i < words.size(); ++i) {
-    const std::pair<std::string, std::string> setting = absl::StrSplit(words[i], absl::MaxSplits('=', 1));
-    if (setting.first.empty() || setting.second.empty()) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("'", words[i], "' is not a KEY=VALUE setting, and stages are joined by '|'"));
-    }
-    if (!settings.insert(setting).second) {
-      return absl::InvalidArgumentError(absl::StrCat(setting.first, " is set twice"));
-    }
-  }
-  HASHMESH_ASSIGN_OR_RETURN(v1::Stage stage, ParseHashStage(words.front(), settings));
-  if (!settings.empty()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(words.front(), " has no setting '", settings.begin()->first, "'"));
-  }
-  return stage;
-}
-
 }  // namespace
 
 Pipeline HashPipeline(v1::Algorithm algorithm, uint32_t iterations) {
@@ -80,15 +31,21 @@ Pipeline HashPipeline(v1::Algorithm algorithm, uint32_t iterations) {
   return {stage};
 }
 
-absl::StatusOr<Pipeline> ParsePipeline(std::string_view text) {
-  const std::vector<std::string> stages = absl::StrSplit(std::string(text), '|');
-  Pipeline pipeline;
-  for (const std::string& words : stages) {
-    absl::StatusOr<v1::Stage> stage = ParseStage(words);
-    if (!stage.ok()) return Annotate(absl::StrCat("pipeline stage ", pipeline.size() + 1), stage.status());
-    pipeline.push_back(*std::move(stage));
+PipelineShape ShapeOf(const Pipeline& pipeline) {
+  if (pipeline.empty()) return {};
+  const v1::Stage& first = pipeline.front();
+  PipelineShape shape{
+      .takes_digests = !first.has_hash() && first.merkle().leaves() != v1::MerkleStage::LEAVES_DATA,
+      .gives_roots = pipeline.back().has_merkle(),
+      .emits = first.hash().emit()};
+  for (const v1::Stage& stage : pipeline) {
+    shape.has_groups |= stage.has_smallest() || stage.has_sort() || stage.has_merkle();
+    shape.filters |= stage.has_below();
+    if (stage.has_smallest())
+      shape.most_in_group = std::min<uint64_t>(shape.most_in_group, stage.smallest().k());
   }
-  return pipeline;
+  shape.gives_positions = (shape.has_groups || shape.filters) && !shape.gives_roots;
+  return shape;
 }
 
 absl::StatusOr<v1::Algorithm> ParseAlgorithm(std::string_view name) {

@@ -12,7 +12,7 @@
 namespace hashmesh {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "Packed.shared_sizes is little-endian");
+static_assert(std::endian::native == std::endian::little, "shared sizes and positions are little-endian");
 
 void NameSpan(const Buffer& region, std::string_view bytes, v1::Span* span) {
   span->set_region(std::string(region.region_id()));
@@ -36,26 +36,24 @@ grpc::Slice SliceOf(const Buffer& buffer, std::string_view bytes) {
 
 }  // namespace
 
-size_t SidecarBytes(const Batch& batch) {
-  return (MessageCount(batch) * sizeof(Digest)) + batch.sizes.size_bytes();
-}
-
 grpc::ByteBuffer EncodeRequest(std::span<const v1::Stage> pipeline, const Buffer& buffer, const Batch& batch,
-                               const Buffer& sidecar) {
+                               const Due& due, const Sidecar& sidecar) {
   v1::HashRequest request;
   request.mutable_pipeline()->Add(pipeline.begin(), pipeline.end());
   request.set_last_message_continues(batch.last_message_continues);
+  for (const uint64_t end : due.group_ends) request.add_group_ends(end - due.first_position);
   v1::Packed packed;
   packed.set_message_size(batch.message_size);
 
-  if (sidecar.shared()) {
-    const size_t output_bytes = MessageCount(batch) * sizeof(Digest);
-    NameSpan(sidecar, {sidecar.data(), output_bytes}, request.mutable_output());
-    if (!batch.sizes.empty()) {
-      char* sizes = sidecar.data() + output_bytes;
-      std::memcpy(sizes, batch.sizes.data(), batch.sizes.size_bytes());
-      NameSpan(sidecar, {sizes, batch.sizes.size_bytes()}, packed.mutable_shared_sizes());
-    }
+  const auto name_part = [&](size_t begin, size_t end, v1::Span* span) {
+    NameSpan(sidecar.region, sidecar.region.view().substr(begin, end - begin), span);
+  };
+  if (sidecar.digests != 0) name_part(0, sidecar.positions_offset(), request.mutable_output());
+  if (sidecar.positions != 0)
+    name_part(sidecar.positions_offset(), sidecar.sizes_offset(), request.mutable_positions_output());
+  if (sidecar.sizes != 0) {
+    std::memcpy(sidecar.region.data() + sidecar.sizes_offset(), batch.sizes.data(), batch.sizes.size_bytes());
+    name_part(sidecar.sizes_offset(), sidecar.size_bytes(), packed.mutable_shared_sizes());
   } else {
     packed.mutable_sizes()->Add(batch.sizes.begin(), batch.sizes.end());
   }

@@ -5,17 +5,14 @@
 
 #include <span>
 
-#include "hashmesh/pipeline.h"
-#include "hashmesh/stream.h"
+#include "ledger.h"
+#include "sidecar.h"
 
 namespace hashmesh {
 
-// The size of the region that takes a batch's digests, at its start, and then its sizes.
-size_t SidecarBytes(const Batch& batch);
-
-// The result keeps a private `buffer` alive for as long as gRPC reads it; a shared one is only named. Sizes
-// and digests travel in `sidecar` if that is shared, and otherwise through the socket.
+// The result keeps a private `buffer` alive for as long as gRPC reads it; a shared one is only named. The
+// group ends are those of `due`.
 grpc::ByteBuffer EncodeRequest(std::span<const v1::Stage> pipeline, const Buffer& buffer, const Batch& batch,
-                               const Buffer& sidecar);
+                               const Due& due, const Sidecar& sidecar);
 
 }  // namespace hashmesh

@@ -14,6 +14,11 @@ absl::Status Stream::Add(std::string_view message) { return parts_->gatherer.Add
 
 absl::Status Stream::AddPart(std::string_view part) { return parts_->gatherer.AddPart(part); }
 
+absl::Status Stream::EndGroup() {
+  HASHMESH_RETURN_IF_ERROR(parts_->window.CheckTakesGroupEnds());
+  return parts_->gatherer.EndGroup();
+}
+
 absl::StatusOr<Buffer> Stream::Borrow(size_t size_bytes) {
   if (!parts_->window.open()) return parts_->window.status();
   return parts_->pool.Borrow(size_bytes);
@@ -21,6 +26,7 @@ absl::StatusOr<Buffer> Stream::Borrow(size_t size_bytes) {
 
 absl::Status Stream::Send(const Buffer& buffer, const Batch& batch) {
   HASHMESH_RETURN_IF_ERROR(CheckBatch(buffer, batch));
+  if (!batch.group_ends.empty()) HASHMESH_RETURN_IF_ERROR(parts_->window.CheckTakesGroupEnds());
   HASHMESH_RETURN_IF_ERROR(parts_->gatherer.Drain());
   return parts_->window.Send(buffer, batch);
 }

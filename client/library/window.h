@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "auditor.h"
 #include "buffer_pool.h"
 #include "cutter.h"
 #include "daemon.h"
@@ -38,6 +39,9 @@ class Window {
   absl::Status Flush();
   absl::Status Finish();
 
+  // Whether the caller may close groups. A refusal leaves the window open.
+  absl::Status CheckTakesGroupEnds() const;
+
   // Any thread may call these. Close returns the status that stands, which is the first one given.
   absl::Status Close(const absl::Status& reason);
   absl::Status status();
@@ -50,13 +54,16 @@ class Window {
   // A request that is not fully answered.
   struct Flight {
     size_t call;
-    size_t results;
+    // How many earlier messages went by other calls.
+    uint64_t skipped;
+    Due due;
     Buffer payload;
-    Buffer sidecar;
+    Sidecar sidecar;
     Clock::time_point sent_at;
   };
 
   absl::Status SendRequest(const Buffer& buffer, const Batch& batch);
+  absl::StatusOr<Sidecar> BorrowSidecar(const Batch& batch, const Due& due);
   absl::Status ReadAnswer(const Flight& flight);
   void ReadWhenNobodyDoes();
 
@@ -66,6 +73,8 @@ class Window {
   bool NeedsReader() const { return !reading_ && !flights_.empty(); }
 
   const Pipeline pipeline_;
+  const PipelineShape shape_;
+  const bool sized_groups_;
   const ResultHandler handler_;
   const BatchLimits socket_limits_;
   const BatchLimits shared_limits_;
@@ -75,12 +84,15 @@ class Window {
   size_t capacity_ = 0;
 
   // The sender's.
+  Ledger ledger_;
+  std::vector<uint64_t> messages_by_call_;
   size_t last_call_ = 0;
-  bool inside_message_ = false;
+  // Whether the latest messages lay in shared memory.
+  bool sharing_ = false;
 
   // The reader's.
   v1::HashResponse response_;
-  uint64_t delivered_ = 0;
+  Auditor auditor_;
 
   std::mutex mutex_;  // Guards what follows, but for reads of `open_`.
   std::deque<Flight> flights_;

@@ -1,7 +1,8 @@
-// Checks on statuses.
+// Checks on statuses, and messages from text.
 #pragma once
 
 #include <gmock/gmock.h>
+#include <google/protobuf/text_format.h>
 
 #include <stdexcept>
 #include <string>
@@ -22,6 +23,13 @@ template <typename T>
 T Value(absl::StatusOr<T> result) {
   if (!result.ok()) throw std::runtime_error(result.status().ToString());
   return *std::move(result);
+}
+
+template <typename Message>
+Message FromText(const std::string& text) {
+  Message message;
+  if (!google::protobuf::TextFormat::ParseFromString(text, &message)) throw std::runtime_error(text);
+  return message;
 }
 
 }  // namespace hashmesh

@@ -152,6 +152,7 @@ TEST_P(Command, StatusDescribesTheDaemonThatTheEnvironmentNames) {
   EXPECT_THAT(outcome.out, HasSubstr(Connect().description().device_name()));
   EXPECT_THAT(outcome.out, testing::ContainsRegex("shared memory +yes"));
   EXPECT_THAT(outcome.out, testing::ContainsRegex("request_bytes +[1-9]"));
+  EXPECT_THAT(outcome.out, testing::ContainsRegex("smallest_k +[1-9]"));
 }
 
 TEST_P(Command, BenchReportsThroughputAndLatencyByEachTransport) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 
+#include "absl/strings/str_cat.h"
 #include "hashmesh/client.h"
 #include "tests/client/matchers.h"
 #include "tests/client/scripted_service.h"
@@ -33,11 +34,11 @@ class Wire : public testing::Test {
       results_ += results.digests.size();
       return absl::OkStatus();
     };
-    return client.Open(HashPipeline(v1::ALGORITHM_SHA256), count, options);
+    return client.Open(Value(ParsePipeline(pipeline_)), count, options);
   }
 
-  // Sends three messages in one request to a daemon that answers with `responses` and then ends with
-  // `status`.
+  // Sends three messages in one request, with `group_ends_`, to a daemon that answers with `responses` and
+  // then ends with `status`.
   absl::Status Exchange(const std::vector<v1::HashResponse>& responses, const grpc::Status& status = {}) {
     Stream stream = Open([=](const std::string&, Call& call) {
       v1::HashRequest request;
@@ -46,8 +47,19 @@ class Wire : public testing::Test {
       return status;
     });
     const Buffer buffer = Value(stream.Borrow(3));
-    stream.Send(buffer, {.data = buffer.view(), .message_size = 1}).IgnoreError();
+    stream.Send(buffer, {.data = buffer.view(), .message_size = 1, .group_ends = group_ends_}).IgnoreError();
     return stream.Finish();
+  }
+
+  // `count` digests of zeros, and the other `fields`.
+  static v1::HashResponse Answer(size_t count, const std::string& fields) {
+    v1::HashResponse response = ScriptedService::Answer(count);
+    response.MergeFrom(FromText<v1::HashResponse>(fields));
+    return response;
+  }
+
+  void ExpectLoss(const std::vector<v1::HashResponse>& responses, const std::string& cause) {
+    EXPECT_THAT(Exchange(responses), Fails(StatusCode::kDataLoss, cause));
   }
 
   // Answers every request rightly, after showing it to `see`.
@@ -64,6 +76,9 @@ class Wire : public testing::Test {
 
   size_t results() const { return results_; }
 
+  std::string pipeline_ = "sha256";
+  std::vector<uint64_t> group_ends_;
+
  private:
   std::atomic<size_t> results_ = 0;
   std::optional<ScriptedService> service_;
@@ -79,7 +94,7 @@ TEST_F(Wire, AnAnswerWithTheWrongCountNeverReachesTheHandler) {
   EXPECT_THAT(Exchange({ScriptedService::Answer(2)}), Fails(StatusCode::kDataLoss, "2 results where 3"));
   EXPECT_THAT(Exchange({ScriptedService::Answer(4)}), Fails(StatusCode::kDataLoss, "4 results where 3"));
   EXPECT_THAT(Exchange({ScriptedService::Answer(4, true)}),
-              Fails(StatusCode::kDataLoss, "4 results where 3"));
+              Fails(StatusCode::kDataLoss, "4 results where at most 3"));
   v1::HashResponse short_of_bytes = ScriptedService::Answer(3);
   short_of_bytes.mutable_digests()->pop_back();
   EXPECT_THAT(Exchange({short_of_bytes}), Fails(StatusCode::kDataLoss, "95 bytes"));
@@ -90,6 +105,75 @@ TEST_F(Wire, AMissingOrExtraAnswerFailsTheStreamThoughTheCallEndsWell) {
   EXPECT_THAT(Exchange({}), Fails(StatusCode::kDataLoss, "unanswered"));
   EXPECT_THAT(Exchange({ScriptedService::Answer(3), ScriptedService::Answer(0)}),
               Fails(StatusCode::kDataLoss, "never sent"));
+}
+
+TEST_F(Wire, AFiltersResultsMustAscendWithinTheirRequest) {
+  pipeline_ = "sha256 | below " + std::string(64, '7') + " order=big";
+  EXPECT_OK(Exchange({Answer(0, "")}));
+  EXPECT_OK(Exchange({Answer(1, "positions: 0 more: true"), Answer(1, "positions: 2")}));
+  ExpectLoss({Answer(1, "positions: 1 more: true"), Answer(1, "positions: 1")}, "position 1 out of turn");
+  ExpectLoss({Answer(1, "positions: 3")}, "position 3 out of turn");
+  ExpectLoss({Answer(2, "positions: 0")}, "1 positions where 2");
+  ExpectLoss({Answer(4, "")}, "4 results where at most 3");
+  ExpectLoss({Answer(0, "group_ends: 0")}, "1 group ends where 0");
+  ExpectLoss({Answer(0, ""), Answer(0, "")}, "never sent");
+}
+
+TEST_F(Wire, EachGroupMustGetItsEndAndItsOwnResults) {
+  pipeline_ = "sha256 | smallest 1";
+  group_ends_ = {2, 2, 3};
+  const v1::HashResponse first = Answer(1, "positions: 1 more: true");
+  EXPECT_OK(Exchange({first, Answer(1, "positions: 2 group_ends: [0, 0, 1]")}));
+  ExpectLoss({first, first, Answer(0, "group_ends: [0, 0, 0]")}, "2 results in a group where 1");
+  ExpectLoss({Answer(1, "positions: 2 group_ends: [0, 0, 1]")}, "1 results where 2");
+  ExpectLoss({Answer(2, "positions: [1, 2] group_ends: [1, 2]")}, "2 group ends where 3");
+  ExpectLoss({Answer(2, "positions: [1, 2] group_ends: [1, 1, 3]")}, "group end 3 out of turn");
+  ExpectLoss({Answer(2, "positions: [2, 1] group_ends: [1, 1, 2]")}, "position 2 in group 0");
+
+  pipeline_ = "sha256 | below " + std::string(64, '7') + " order=big | sort";
+  EXPECT_OK(Exchange({Answer(0, "group_ends: [0, 0, 0]")}));
+  ExpectLoss({Answer(1, "positions: 2 group_ends: [0, 0, 0]")}, "a group that is still open");
+}
+
+TEST_F(Wire, ALostOrDoubledProofFlagOrEmittedDigestFailsTheStream) {
+  pipeline_ = "sha256d emit | merkle bitcoin prove=1";
+  group_ends_ = {3};
+  const std::string digest(32, 'd');
+  const v1::HashResponse emitted =
+      Answer(0, absl::StrCat("more: true message_digests: '", digest, digest, digest, "'"));
+  const std::string proof = "proofs { position: 1 leaf: '" + digest + "' } ";
+  EXPECT_OK(Exchange({emitted, Answer(1, proof + "group_ends: 1 mutated_groups: 0")}));
+  ExpectLoss({Answer(1, proof + "group_ends: 1")}, "0 digests of messages where 3");
+  ExpectLoss({emitted, emitted}, "3 digests of messages where at most 0");
+  ExpectLoss({emitted, Answer(1, "group_ends: 1")}, "0 proofs where 1");
+  ExpectLoss({emitted, Answer(1, proof + proof + "group_ends: 1")}, "a proof of position 1 out of turn");
+  ExpectLoss({emitted, Answer(1, "group_ends: 1 mutated_groups: [0, 0]")}, "mutated group 0 out of turn");
+}
+
+TEST_F(Wire, GroupsTravelInFullRequestsOnOneConnection) {
+  pipeline_ = "merkle rfc6962 leaves=data";
+  std::atomic<size_t> calls = 0;
+  std::atomic<size_t> requests = 0;
+  Stream stream = Open(
+      [&](const std::string&, Call& call) {
+        ++calls;
+        for (v1::HashRequest request; call.Read(&request); ++requests) {
+          EXPECT_LE(request.group_ends_size(), 1000);
+          v1::HashResponse response = ScriptedService::Answer(request.group_ends_size());
+          for (int root = 1; root <= request.group_ends_size(); ++root) response.add_group_ends(root);
+          call.Write(response);
+        }
+        return grpc::Status::OK;
+      },
+      4, {.max_wait = std::chrono::hours(1)});
+  for (int i = 0; i < 100'000; ++i) {
+    ASSERT_TRUE(i % 2 == 0 || stream.Add("leaf").ok());
+    ASSERT_TRUE(stream.EndGroup().ok());
+  }
+  EXPECT_OK(stream.Finish());
+  EXPECT_EQ(results(), 100'000);
+  EXPECT_EQ(calls, 1);
+  EXPECT_LE(requests, 120);
 }
 
 TEST_F(Wire, AFailureAfterTheLastAnswerStillFailsFinish) {

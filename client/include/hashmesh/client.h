@@ -69,7 +69,8 @@ class Client {
   // A pipeline that the daemon refuses fails the stream, by Finish at the latest.
   Stream Open(const Pipeline& pipeline, ResultHandler handler, const StreamOptions& options = {}) const;
 
-  // Runs `messages` through a stream of their own, and returns its results.
+  // Runs `messages` through a stream of their own, as one group if there are groups, and returns the digests
+  // of its results.
   absl::StatusOr<std::vector<Digest>> Hash(const Pipeline& pipeline,
                                            std::span<const std::string_view> messages) const;
 

@@ -24,12 +24,42 @@ namespace hashmesh {
 
 using Digest = std::array<uint8_t, 32>;
 
-// Some consecutive results of a stream. Its spans are valid until the handler returns.
+// That a message's leaf is in its group's tree.
+struct Proof {
+  uint64_t position = 0;
+  uint64_t group = 0;
+  // The leaf's rank among its tree's leaves, and their number.
+  uint64_t leaf_index = 0;
+  uint64_t leaf_count = 0;
+  Digest leaf{};
+  // From the leaf up. With `mix_in_length`, the last is the number of leaves.
+  std::span<const Digest> siblings;
+};
+
+// Some consecutive results of a stream. Its spans are valid until the handler returns, and at least one of
+// them is not empty. Positions and groups count from the stream's first, which is 0.
 struct Results {
-  // How many results came before these. A pipeline of hash stages gives one for each message, so this is also
-  // the position of the message behind `digests[0]`.
+  // How many results came before these. A pipeline of hash stages gives one for each message, so there this
+  // is the position of the message behind `digests[0]`. One that ends in `merkle` gives a root for each
+  // group, so there it is that root's group.
   uint64_t first_index = 0;
   std::span<const Digest> digests;
+  // Each digest's message, if the pipeline drops or reorders records and does not end in `merkle`.
+  std::span<const uint64_t> positions;
+
+  // How many groups closed before, and for each that closes here, how many of `digests` precede its end.
+  uint64_t first_group = 0;
+  std::span<const uint32_t> group_ends;
+
+  // These come with their groups' roots or after them. A Bitcoin tree is mutated if two equal siblings let
+  // another list of leaves have its root.
+  std::span<const uint64_t> mutated_groups;
+  std::span<const Proof> proofs;
+
+  // With `emit`: the first stage's digests of the messages from position `first_message` on.
+  uint64_t first_message = 0;
+  std::span<const Digest> message_digests;
+
   // How long ago their request was sent.
   std::chrono::nanoseconds round_trip{};
 };
@@ -47,6 +77,9 @@ struct Batch {
   std::span<const uint32_t> sizes;
   // The next message sent or added goes on with this batch's last one.
   bool last_message_continues = false;
+  // Closes a group after this many of the batch's finished messages. Never decreasing; a repeated value makes
+  // an empty group. Send copies them.
+  std::span<const uint64_t> group_ends;
 };
 
 struct StreamOptions {
@@ -57,6 +90,8 @@ struct StreamOptions {
   size_t batches_in_flight = 0;
   // How long a message given to Add may wait for its batch to fill.
   std::chrono::microseconds max_wait{2000};
+  // Closes a group after every so many messages, in place of EndGroup and Batch::group_ends. 0 is off.
+  uint64_t group_size = 0;
 };
 
 class Stream {
@@ -72,6 +107,10 @@ class Stream {
   // Like Add, but more of the message follows: further parts, and then Add with the last one.
   absl::Status AddPart(std::string_view part);
 
+  // Closes a group, which may be empty, after the messages finished so far. It is as cheap as Add, and leaves
+  // with the same batch. Only a pipeline with `smallest`, `sort` or `merkle` has groups.
+  absl::Status EndGroup();
+
   // Lends a buffer of `size_bytes` to fill and Send. Its contents are unspecified. The stream lends the
   // memory again once you have dropped it and its batches are answered.
   absl::StatusOr<Buffer> Borrow(size_t size_bytes);
@@ -81,11 +120,13 @@ class Stream {
   // batch is INVALID_ARGUMENT, and leaves the stream as it was.
   absl::Status Send(const Buffer& buffer, const Batch& batch);
 
-  // Sends what is gathered, and returns when the handler has had every result so far. The calling thread
-  // reads the answers itself, so Send or Add and then Flush is the quickest round trip.
+  // Sends what is gathered, and returns when the handler has had every result so far; an open group has
+  // none yet. The calling thread reads the answers itself, so Send or Add and then Flush is the quickest
+  // round trip.
   absl::Status Flush();
 
-  // Flushes and ends the input. Input that ends inside a message is an error.
+  // Flushes and ends the input, which closes the open group if it holds a message or is the only one. Input
+  // that ends inside a message is an error.
   absl::Status Finish();
 
   // Ends the stream with CANCELLED, and wakes a call that waits in it. Any thread may call this.

@@ -1,0 +1,167 @@
+#include "auditor.h"
+
+#include <cstring>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "status_macros.h"
+
+namespace hashmesh {
+namespace {
+
+template <typename... Words>
+absl::Status Gave(const Words&... words) {
+  return absl::DataLossError(absl::StrCat("the daemon gave ", words...));
+}
+
+absl::Status CheckCount(const char* what, uint64_t count, uint64_t due, bool exact = true) {
+  if (exact ? count == due : count <= due) return absl::OkStatus();
+  return Gave(count, " ", what, " where ", exact ? "" : "at most ", due, " were due");
+}
+
+// `number` must be the next of an ascending series that stays under `end`.
+absl::Status Advance(const char* what, uint64_t number, uint64_t end, uint64_t& next) {
+  if (number < next || number >= end) return Gave(what, " ", number, " out of turn");
+  next = number + 1;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::span<const Digest>> AsDigests(const std::string& bytes) {
+  if (bytes.size() % sizeof(Digest) != 0) return Gave(bytes.size(), " bytes as digests");
+  return std::span(reinterpret_cast<const Digest*>(bytes.data()), bytes.size() / sizeof(Digest));
+}
+
+}  // namespace
+
+Auditor::Auditor(const Pipeline& pipeline)
+    : shape_(ShapeOf(pipeline)), counted_(shape_.gives_roots || !shape_.filters) {
+  if (!shape_.gives_roots) return;
+  const v1::MerkleStage& merkle = pipeline.back().merkle();
+  proves_all_ = merkle.prove_all();
+  named_proofs_ = std::set(merkle.prove().begin(), merkle.prove().end()).size();
+}
+
+absl::StatusOr<Results> Auditor::Read(const Due& due, uint64_t skipped, const Sidecar& sidecar,
+                                      v1::HashResponse& response) {
+  Results results;
+  HASHMESH_RETURN_IF_ERROR(ReadRecords(due, skipped, sidecar, response, results));
+  HASHMESH_RETURN_IF_ERROR(ReadGroups(due, response, results));
+  HASHMESH_RETURN_IF_ERROR(ReadTrees(response, results));
+  HASHMESH_RETURN_IF_ERROR(ReadEmitted(due, response, results));
+  if (!response.more()) answer_results_ = answer_groups_ = 0;
+  return results;
+}
+
+// Not sooner, since the daemon may wait for the end of input to refuse a position that never became a leaf.
+absl::Status Auditor::CheckEnd() const {
+  return proves_all_ ? CheckCount("proofs", proved_, leaves_, !shape_.filters)
+                     : CheckCount("proofs", proved_, named_proofs_);
+}
+
+absl::Status Auditor::ReadRecords(const Due& due, uint64_t skipped, const Sidecar& sidecar,
+                                  v1::HashResponse& response, Results& results) {
+  const uint64_t count = response.count();
+  HASHMESH_RETURN_IF_ERROR(
+      CheckCount("results", count, due.most_results - answer_results_, counted_ && !response.more()));
+  const uint64_t inline_count = sidecar.digests == 0 ? count : 0;
+  HASHMESH_RETURN_IF_ERROR(
+      CheckCount("bytes of digests", response.digests().size(), inline_count * sizeof(Digest)));
+  HASHMESH_RETURN_IF_ERROR(
+      CheckCount("positions", response.positions_size(), shape_.gives_positions ? inline_count : 0));
+
+  const auto* digests = reinterpret_cast<const Digest*>(response.digests().data());
+  uint64_t* positions = response.mutable_positions()->mutable_data();
+  if (sidecar.digests != 0) {
+    digests = reinterpret_cast<const Digest*>(sidecar.region.data()) + answer_results_;
+  }
+  if (sidecar.positions != 0) {
+    positions =
+        reinterpret_cast<uint64_t*>(sidecar.region.data() + sidecar.positions_offset()) + answer_results_;
+  }
+  results.first_index = results_;
+  results.digests = {digests, count};
+  results.positions = {positions, shape_.gives_positions ? count : 0};
+  for (size_t i = 0; skipped != 0 && i < results.positions.size(); ++i) positions[i] += skipped;
+  results_ += count;
+  answer_results_ += count;
+  return shape_.has_groups ? absl::OkStatus() : CheckAscending(due, results.positions);
+}
+
+absl::Status Auditor::CheckAscending(const Due& due, std::span<const uint64_t> positions) {
+  next_position_ = std::max(next_position_, due.first_position);
+  for (const uint64_t position : positions) {
+    HASHMESH_RETURN_IF_ERROR(
+        Advance("position", position, due.first_position + due.messages, next_position_));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Auditor::ReadGroups(const Due& due, const v1::HashResponse& response, Results& results) {
+  results.first_group = groups_;
+  results.group_ends = {response.group_ends().data(), static_cast<size_t>(response.group_ends_size())};
+  HASHMESH_RETURN_IF_ERROR(CheckCount("group ends", results.group_ends.size(),
+                                      due.group_ends.size() - answer_groups_, !response.more()));
+  if (!shape_.has_groups) return absl::OkStatus();
+
+  size_t begin = 0;
+  for (const size_t end : results.group_ends) {
+    if (end < begin || end > results.digests.size()) return Gave("group end ", end, " out of turn");
+    HASHMESH_RETURN_IF_ERROR(AddToGroup(due, results, std::exchange(begin, end), end));
+    const uint64_t messages = due.group_ends[answer_groups_++] - group_start_;
+    HASHMESH_RETURN_IF_ERROR(CheckCount("results in a group", std::exchange(group_results_, 0),
+                                        shape_.MostResults(messages), counted_));
+    group_start_ += messages;
+    leaves_ += std::min(messages, shape_.most_in_group);
+    ++groups_;
+  }
+  return AddToGroup(due, results, begin, results.digests.size());
+}
+
+absl::Status Auditor::AddToGroup(const Due& due, const Results& results, size_t begin, size_t end) {
+  if (begin == end) return absl::OkStatus();
+  if (answer_groups_ == due.group_ends.size()) return Gave("results of a group that is still open");
+  group_results_ += end - begin;
+  if (!shape_.gives_positions) return absl::OkStatus();
+  for (const uint64_t position : results.positions.subspan(begin, end - begin)) {
+    if (position < group_start_ || position >= due.group_ends[answer_groups_]) {
+      return Gave("position ", position, " in group ", groups_, ", which does not hold it");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Auditor::ReadTrees(const v1::HashResponse& response, Results& results) {
+  results.mutated_groups = {response.mutated_groups().data(),
+                            static_cast<size_t>(response.mutated_groups_size())};
+  const uint64_t trees = shape_.gives_roots ? results_ : 0;
+  for (const uint64_t group : results.mutated_groups) {
+    HASHMESH_RETURN_IF_ERROR(Advance("mutated group", group, trees, next_mutated_group_));
+  }
+
+  proofs_.clear();
+  for (const v1::Proof& given : response.proofs()) {
+    HASHMESH_RETURN_IF_ERROR(
+        Advance("a proof of position", given.position(), UINT64_MAX, next_proved_position_));
+    if (given.group() >= trees) return Gave("a proof in group ", given.group(), " before its root");
+    HASHMESH_RETURN_IF_ERROR(CheckCount("bytes of a leaf", given.leaf().size(), sizeof(Digest)));
+    Proof& proof = proofs_.emplace_back(Proof{.position = given.position(),
+                                              .group = given.group(),
+                                              .leaf_index = given.leaf_index(),
+                                              .leaf_count = given.leaf_count()});
+    std::memcpy(proof.leaf.data(), given.leaf().data(), sizeof(Digest));
+    HASHMESH_ASSIGN_OR_RETURN(proof.siblings, AsDigests(given.siblings()));
+  }
+  results.proofs = proofs_;
+  proved_ += proofs_.size();
+  return absl::OkStatus();
+}
+
+absl::Status Auditor::ReadEmitted(const Due& due, const v1::HashResponse& response, Results& results) {
+  HASHMESH_ASSIGN_OR_RETURN(results.message_digests, AsDigests(response.message_digests()));
+  const uint64_t owed = shape_.emits ? due.first_position + due.messages - emitted_ : 0;
+  results.first_message = emitted_;
+  emitted_ += results.message_digests.size();
+  return CheckCount("digests of messages", results.message_digests.size(), owed, !response.more());
+}
+
+}  // namespace hashmesh
