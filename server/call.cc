@@ -96,13 +96,13 @@ void Call::Pump() {
     if (!writing_ && !broken_) response = encoder_.Next(*stream_);
     // The nodes get the room that this made before the write, which may take a while.
     again = stream_->Advance();
-    if (response) Respond(*std::move(response));
+    if (response) Respond(*response);
     again = again || !stream_->Watch();
   }
   if (!stream_->status().ok() && !broken_) end_status_ = stream_->status();
 }
 
-void Call::Respond(Response response) {
+void Call::Respond(Response& response) {
   device::Check(response.ends_answer || method_ != Method::kHash, "a unary call's answer fits one response");
   if (response.ends_answer) {
     const Unanswered batch = unanswered_.front();
@@ -112,7 +112,7 @@ void Call::Respond(Response response) {
   }
   context_.metrics.CountResponse(response.bytes.Length());
   writing_ = true;
-  Write(std::move(response.bytes));
+  Write(response.bytes);
 }
 
 void Call::ReadIfRoom() {

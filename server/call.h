@@ -39,7 +39,7 @@ class Call : public device::Listener, public std::enable_shared_from_this<Call> 
   // The operations. At most one read and one write are in flight, and `End` comes last, with no write in
   // flight.
   virtual void Read() = 0;
-  virtual void Write(grpc::ByteBuffer response) = 0;
+  virtual void Write(grpc::ByteBuffer& response) = 0;  // Takes the bytes.
   virtual void End(grpc::Status status) = 0;
 
   // The events. `OnRequest` and `OnEndOfInput` answer a `Read`.
@@ -61,7 +61,7 @@ class Call : public device::Listener, public std::enable_shared_from_this<Call> 
   void Drive(uint32_t events);
   void Accept();
   void Pump();
-  void Respond(Response response);
+  void Respond(Response& response);
   void ReadIfRoom();
   void SetHeld(bool held);
   void FinishIfDone();

@@ -31,7 +31,7 @@ class StreamCall : public ReactingCall<StreamReactor> {
  private:
   void Read() override { StartRead(&request_); }
 
-  void Write(grpc::ByteBuffer response) override {
+  void Write(grpc::ByteBuffer& response) override {
     response_.Swap(&response);
     StartWrite(&response_);
   }
@@ -62,7 +62,7 @@ class UnaryCall : public ReactingCall<grpc::ServerUnaryReactor> {
  private:
   void Read() override { std::exchange(request_read_, true) ? OnEndOfInput() : OnRequest(request_); }
 
-  void Write(grpc::ByteBuffer response) override {
+  void Write(grpc::ByteBuffer& response) override {
     response_.Swap(&response);
     OnWritten();
   }
