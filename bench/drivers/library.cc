@@ -23,17 +23,33 @@ Pipeline ToPipeline(const HashSpec& spec) {
   std::abort();
 }
 
+void CheckRecords(const GroupWorkload& workload, const Results& results) {
+  const auto& [digests, positions] = workload.expected;
+  if (!results.mutated_groups.empty()) Fail("a tree of random leaves is flagged as mutated");
+  for (size_t i = 0; i < results.digests.size(); ++i) {
+    const uint64_t index = results.first_index + i;
+    const uint64_t lap_start = index / digests.size() * workload.messages.count();
+    if (results.digests[i] != digests[index % digests.size()] ||
+        (!positions.empty() && results.positions[i] != lap_start + positions[index % digests.size()])) {
+      Fail("result " + std::to_string(index) + " is wrong");
+    }
+  }
+}
+
 // A client with one stream, which is sent a workload's messages lap after lap, and whose results are checked.
+// The workload outlives it.
 class Feed {
  public:
   Feed(const std::string& address, Transport transport, const Workload& workload)
-      : messages_(workload.messages),
-        checker_(workload.expected.span()),
-        client_(Must(Client::Connect({.server = address, .transport = transport}))),
-        stream_(client_.Open(ToPipeline(workload.spec), [this](const Results& results) {
-          checker_.Check(results.digests.data(), results.digests.size());
-          return absl::OkStatus();
-        })) {}
+      : Feed(address, transport, workload.messages, workload.messages.count(), ToPipeline(workload.spec), {},
+             [checker = Checker(workload.expected.span())](const Results& results) mutable {
+               checker.Check(results.digests.data(), results.digests.size());
+             }) {}
+
+  Feed(const std::string& address, Transport transport, const GroupWorkload& workload)
+      : Feed(address, transport, workload.messages, workload.expected.digests.size(),
+             Must(ParsePipeline(workload.pipeline)), {.group_size = workload.group_size},
+             [&workload](const Results& results) { CheckRecords(workload, results); }) {}
 
   // The first call copies the messages into a buffer of the library's.
   void SendLap() {
@@ -42,34 +58,50 @@ class Feed {
       messages_.CopyTo(buffer_.data());
     }
     Must(stream_.Send(buffer_, {buffer_.view(), messages_.one_size(), messages_.sizes()}));
-    sent_ += messages_.count();
+    ++laps_;
   }
 
   void AddLap() {
     for (size_t i = 0; i < messages_.count(); ++i) Must(stream_.Add(messages_[i]));
-    sent_ += messages_.count();
+    ++laps_;
   }
 
   void Flush() {
     Must(stream_.Flush());
-    if (checker_.seen() != sent_) Fail("the stream gave the wrong number of results");
+    if (results_ != laps_ * lap_results_) Fail("the stream gave the wrong number of results");
   }
 
  private:
+  Feed(const std::string& address, Transport transport, const Messages& messages, size_t lap_results,
+       const Pipeline& pipeline, const StreamOptions& options, std::function<void(const Results&)> check)
+      : messages_(messages),
+        lap_results_(lap_results),
+        client_(Must(Client::Connect({.server = address, .transport = transport}))),
+        stream_(client_.Open(
+            pipeline,
+            [this, check = std::move(check)](const Results& results) {
+              check(results);
+              results_ += results.digests.size();
+              return absl::OkStatus();
+            },
+            options)) {}
+
   const Messages& messages_;
-  Checker checker_;
-  uint64_t sent_ = 0;
+  const size_t lap_results_;
+  uint64_t laps_ = 0;
+  uint64_t results_ = 0;
   Client client_;
   Buffer buffer_;
   Stream stream_;
 };
 
-Result TimeLaps(const Settings& settings, const Workload& workload, Transport transport, size_t laps,
-                void (Feed::*lap)()) {
+template <class AnyWorkload>
+Result TimeLaps(const Settings& settings, const AnyWorkload& workload, double lap_work, Transport transport,
+                size_t laps, void (Feed::*lap)()) {
   DaemonProcess daemon(settings);
   Feed feed(daemon.address(), transport, workload);
   bool warm = false;
-  return daemon.Report(TimePasses(settings, laps * workload.lap_work, [&] {
+  return daemon.Report(TimePasses(settings, laps * lap_work, [&] {
     for (size_t i = 0; i < laps; ++i) (feed.*lap)();
     feed.Flush();
     if (!std::exchange(warm, true)) daemon.StartClock();
@@ -79,11 +111,16 @@ Result TimeLaps(const Settings& settings, const Workload& workload, Transport tr
 }  // namespace
 
 Result TimeSharedMemory(const Settings& settings, const Workload& workload, size_t laps) {
-  return TimeLaps(settings, workload, Transport::kShared, laps, &Feed::SendLap);
+  return TimeLaps(settings, workload, workload.lap_work, Transport::kShared, laps, &Feed::SendLap);
+}
+
+Result TimeSharedMemory(const Settings& settings, const GroupWorkload& workload, size_t laps) {
+  return TimeLaps(settings, workload, workload.messages.count() / kMega, Transport::kShared, laps,
+                  &Feed::SendLap);
 }
 
 Result TimeAdds(const Settings& settings, const Workload& workload) {
-  return TimeLaps(settings, workload, Transport::kAuto, /*laps=*/2, &Feed::AddLap);
+  return TimeLaps(settings, workload, workload.lap_work, Transport::kAuto, /*laps=*/2, &Feed::AddLap);
 }
 
 Figure TimeSocketRoundTrip(const Settings& settings, const std::string& address, const Workload& workload,

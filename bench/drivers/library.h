@@ -3,12 +3,15 @@
 
 #include <string>
 
+#include "bench/harness/group_workload.h"
 #include "bench/harness/workload.h"
 
 namespace hashmesh::bench {
 
 // The rate of a new daemon, sent the messages through shared memory by one client. A pass is `laps` laps.
 Result TimeSharedMemory(const Settings& settings, const Workload& workload, size_t laps = 1);
+// The same, in millions of messages a second. Every result of every lap is checked.
+Result TimeSharedMemory(const Settings& settings, const GroupWorkload& workload, size_t laps);
 
 // The rate of a new daemon, given the messages one at a time by one thread.
 Result TimeAdds(const Settings& settings, const Workload& workload);

@@ -8,7 +8,8 @@
 
 namespace hashmesh::bench {
 
-// A long message counts as a record only where it is finished, so busy time tells who did the rest of it.
+// Busy time tells who did the work. Records do not: a long message is one, passed on by whichever device
+// finishes it.
 struct DeviceWork {
   double records = 0;
   double busy_seconds = 0;
@@ -18,12 +19,14 @@ struct DeviceWork {
 using Placement = std::map<std::string, DeviceWork>;
 
 inline std::string PlacementNote(const Placement& placement) {
-  double records = 0;
-  for (const auto& [device, work] : placement) records += work.records;
+  double busy_seconds = 0;
+  for (const auto& [device, work] : placement) busy_seconds += work.busy_seconds;
   std::string note;
   for (const auto& [device, work] : placement) {
-    absl::StrAppendFormat(&note, "%s%s hashed %.4g%% of the records in %.2f node-seconds",
-                          note.empty() ? "" : "; ", device, 100 * work.records / records, work.busy_seconds);
+    absl::StrAppendFormat(&note,
+                          "%s%s had %.2f%% of the busy time (%.2f node-seconds) and passed on %.0f records",
+                          note.empty() ? "" : "; ", device, 100 * work.busy_seconds / busy_seconds,
+                          work.busy_seconds, work.records);
   }
   return note;
 }

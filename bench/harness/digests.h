@@ -1,9 +1,12 @@
 // The digests of a row's messages, and the check that what was timed gave the same. A mismatch ends the job.
 #pragma once
 
+#include <endian.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <string>
 
@@ -13,6 +16,17 @@
 namespace hashmesh::bench {
 
 using Digest = std::array<uint8_t, 32>;
+
+// The first 8 bytes as a number, which almost always settles the order of two digests.
+inline uint64_t FirstWord(const Digest& digest) {
+  uint64_t word = 0;
+  std::memcpy(&word, digest.data(), sizeof(word));
+  return be64toh(word);
+}
+
+inline bool Less(const Digest& a, const Digest& b) {
+  return FirstWord(a) != FirstWord(b) ? FirstWord(a) < FirstWord(b) : a < b;
+}
 
 // Owns room for `count` digests. Copies share it.
 class Digests {

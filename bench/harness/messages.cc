@@ -20,6 +20,14 @@ Messages::Messages(std::vector<uint32_t> sizes)
   Fill();
 }
 
+Messages Messages::View(const void* data, size_t count, size_t size_bytes) {
+  Messages view;
+  view.count_ = count;
+  view.one_size_ = size_bytes;
+  view.data_ = {std::shared_ptr<char>(), static_cast<char*>(const_cast<void*>(data))};
+  return view;
+}
+
 void Messages::Fill() {
   const size_t words = OffsetOf(count_) / sizeof(uint64_t) + 1;
   data_ = AllocatePages(words * sizeof(uint64_t));

@@ -15,6 +15,8 @@ class Messages {
  public:
   Messages(size_t count, size_t size_bytes);
   explicit Messages(std::vector<uint32_t> sizes);
+  // Messages of one size in the caller's memory, which outlives them.
+  static Messages View(const void* data, size_t count, size_t size_bytes);
 
   size_t count() const { return count_; }
   // Either `one_size` is 0 or `sizes` is empty.
@@ -31,10 +33,11 @@ class Messages {
   void CopyTo(void* to) const;
 
  private:
+  Messages() = default;
   size_t OffsetOf(size_t index) const { return sizes_.empty() ? index * one_size_ : offsets_[index]; }
   void Fill();
 
-  size_t count_;
+  size_t count_ = 0;
   size_t one_size_ = 0;
   std::vector<uint32_t> sizes_;
   std::vector<size_t> offsets_;  // Of each of `sizes_`, and of their end.

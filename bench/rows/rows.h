@@ -34,6 +34,12 @@ Result KeccakOf4k(const Settings& settings);
 Result KeccakOf64(const Settings& settings);
 Result Chain(const Settings& settings);
 
+// pipelines.cc
+Result MerkleLarge(const Settings& settings);
+Result MerkleMany(const Settings& settings);
+Result SmallestOfMany(const Settings& settings);
+Result AirdropRoot(const Settings& settings);
+
 // files.cc
 Result Blake3Large(const Settings& settings);
 Result Sha256Large(const Settings& settings);

@@ -25,6 +25,10 @@ constexpr Row kRows[] = {
     {"chain", "G hashes/s", Chain, {.at_least = 11}},
     {"sha256_large", "GB/s", Sha256Large, {.times_baseline = 0.9}},
     {"sum_files", "GB/s", SumFiles, {.times_baseline = 2}},
+    {"merkle_large", "M leaves/s", MerkleLarge, {.at_least = 1400}},
+    {"merkle_many", "M leaves/s", MerkleMany, {.at_least = 1200}},
+    {"smallest", "M msg/s", SmallestOfMany, {.at_least = 720}},
+    {"airdrop", "M leaves/s", AirdropRoot, {.times_baseline = 4}},
 };
 
 }  // namespace
