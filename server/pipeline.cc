@@ -94,6 +94,8 @@ absl::StatusOr<device::StageSpec> ReadStage(const v1::Stage& stage, const device
       return ReadHash(stage.hash(), before.empty());
     case v1::Stage::kBelow:
       return ReadBelow(stage.below());
+    case v1::Stage::kDedup:
+      return absl::NotFoundError(".dedup.index: there is no such index");
     case v1::Stage::kSmallest:
       return ReadSmallest(stage.smallest());
     case v1::Stage::kSort:
