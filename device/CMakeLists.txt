@@ -4,6 +4,7 @@ add_library(hashmesh_device STATIC
   engine.cc stream.cc
   host/arena.cc host/hash_stage.cc host/mesh.cc host/pipe.cc host/poller.cc host/port.cc host/resources.cc
   host/below_stage.cc host/merkle_rules.cc host/merkle_stage.cc host/prover.cc host/round_stage.cc
+  host/dedup_stage.cc host/gate.cc host/host_index.cc host/index_stage.cc host/table_stage.cc
   host/smallest_stage.cc host/sort_stage.cc host/stage.cc host/stage_table.cc host/supervisor.cc
   hash/serial_hasher.cc stages/hash_serial.cc
   cpu/cpu_backend.cc ${cpu_kernels})

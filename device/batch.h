@@ -4,8 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "device/table/entry.h"
 
 namespace hashmesh::device {
 
@@ -41,6 +44,30 @@ struct Proof {
   std::string siblings;  // From the leaf up.
 };
 
+// What an index stage is to do with the keys of one answer. It acts as if on each key in turn.
+struct IndexRequest {
+  IndexOp op = IndexOp::kFind;
+  // A uint64_t for each key, on 8-byte boundaries: `values` for kInsert, kUpdate and kRestore, and `tags` for
+  // kRestore. Where one is empty, it stands for zeros.
+  Buffer values;
+  Buffer tags;
+  // If set, these get what the IndexResults would, and those point into them, as kShared.
+  Buffer found_output;
+  Buffer values_output;
+  // kScan takes no keys. It starts at 0, and goes on from where the last one stopped.
+  uint64_t cursor = 0;
+};
+
+// For some consecutive keys of an answer.
+struct IndexResults {
+  Buffer found;   // A byte for each: 1 if the key was there just before its turn, else 0.
+  Buffer values;  // kFind: a uint64_t for each, 0 where it was not.
+  // kScan: some IndexEntry, and where to go on, unless those were the last. Scans with changes between them
+  // still give every entry that did not change.
+  Buffer entries;
+  std::optional<uint64_t> cursor;
+};
+
 // What travels beside the records, and is seldom there.
 struct Marks {
   // For each group that closes: how many records the pipe has carried, since the stream began, before its
@@ -53,6 +80,9 @@ struct Marks {
   // For an inbox: no batch follows. That closes no group, but lets `merkle` miss the positions it has not
   // proved.
   bool ends_input = false;
+  // Every batch for an index stage has the first, and its answer's batches have the second, and no records.
+  std::optional<IndexRequest> index_request;
+  std::optional<IndexResults> index_results;
 };
 
 // Messages on their way into a stage, or 32-byte records on their way out of one.

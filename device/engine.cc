@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "device/check.h"
+#include "device/host/host_index.h"
 #include "device/host/stage_table.h"
 
 namespace hashmesh::device {
@@ -27,7 +28,9 @@ absl::Status AddMesh(Resources& resources, std::unique_ptr<Mesh>& mesh,
 absl::Status AddMemory(Resources& resources, const EngineOptions& options) {
   Backend& backend = resources.MeshOf(resources.MainDevice()).backend();
   const size_t reserve_bytes = resources.ports.size() * kReserveResults * kDigestBytes;
-  const size_t device_bytes = std::min(backend.info().memory_bytes / 4, size_t{16} << 30);
+  const size_t device_bytes = options.device_bytes != 0
+                                  ? options.device_bytes
+                                  : std::min(backend.info().memory_bytes / 4, size_t{16} << 30);
   const auto host = backend.AllocateHost(reserve_bytes + options.arena_bytes);
   const auto on_device = backend.AllocateDevice(device_bytes);
   if (!host.ok()) return host.status();
@@ -78,6 +81,10 @@ absl::StatusOr<Buffer> Engine::Share(std::shared_ptr<uint8_t> pages, size_t size
   return Buffer{{address, std::move(release)}, size, Place::kShared};
 }
 
+std::shared_ptr<Index> Engine::CreateIndex(std::shared_ptr<Journal> journal) {
+  return std::make_shared<HostIndex>(resources_->on_device, std::move(journal));
+}
+
 absl::StatusOr<std::unique_ptr<Stream>> Engine::Open(const Pipeline& pipeline, const StreamOptions& options,
                                                      const std::weak_ptr<Listener>& listener) {
   Check(!pipeline.empty() && pipeline.size() <= kMaxStages, "a pipeline has 1 to kMaxStages stages");
@@ -88,7 +95,9 @@ absl::StatusOr<std::unique_ptr<Stream>> Engine::Open(const Pipeline& pipeline, c
 }
 
 Stats Engine::ReadStats() const {
-  Stats stats{.streams = resources_->OpenStreams(), .arena = resources_->pinned->Fill()};
+  Stats stats{.streams = resources_->OpenStreams(),
+              .arena = resources_->pinned->Fill(),
+              .device_memory = resources_->on_device->Fill()};
   for (const PortRecord& port : resources_->ports) {
     for (size_t i = 0; i < kStageKinds; ++i) {
       const StageTallies& stage = port.stages[i];

@@ -11,6 +11,7 @@
 #include <string>
 
 #include "device/batch.h"
+#include "device/index.h"
 #include "device/pipeline.h"
 #include "device/stats.h"
 #include "device/stream.h"
@@ -29,6 +30,9 @@ struct EngineOptions {
   uint32_t max_streams = 2048;
   // Pinned memory for inboxes and sinks.
   size_t arena_bytes = size_t{1} << 30;
+  // The main device's memory for indexes and for what stages hold. 0 is a quarter of what is free, up to 16
+  // GiB.
+  size_t device_bytes = 0;
   // Called, on a thread of the engine, if the device fails. No stream makes progress after that, so it should
   // end the process. By default it aborts.
   std::function<void(const absl::Status&)> on_fault;
@@ -51,6 +55,9 @@ class Engine {
   // Lets nodes reach the caller's own pages. The engine keeps its share of `pages` until the last copy of the
   // buffer is gone and they are unpinned, which it does on a thread of its own.
   absl::StatusOr<Buffer> Share(std::shared_ptr<uint8_t> pages, size_t size);
+
+  // An empty index, which takes no memory until it is used. Without a journal, its changes are not recorded.
+  std::shared_ptr<Index> CreateIndex(std::shared_ptr<Journal> journal = nullptr);
 
   // Fails with RESOURCE_EXHAUSTED if too many streams are open. `listener` is needed only for
   // `Stream::Watch`.

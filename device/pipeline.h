@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -63,12 +64,36 @@ struct MerkleSpec {
   bool operator==(const MerkleSpec&) const = default;
 };
 
+class Index;
+
+// Keeps the records whose digests are not in the index, and with `adds`, adds them with their positions as
+// values. Then only the first of equal digests is kept. If the index cannot grow, the stream fails with
+// RESOURCE_EXHAUSTED.
+struct DedupSpec {
+  std::shared_ptr<Index> index;
+  bool adds = false;
+  // With `adds`, unless it is 0: also keeps a record that a stream with this number added at the same
+  // position. It must be a 64-bit hash of the caller's id, since numbers that lie close together stand for
+  // each other.
+  uint64_t replay = 0;
+
+  bool operator==(const DedupSpec&) const = default;
+};
+
+// A pipeline by itself. Its messages are keys, and each batch's marks say what to do with them.
+struct IndexSpec {
+  std::shared_ptr<Index> index;
+
+  bool operator==(const IndexSpec&) const = default;
+};
+
 // Brings messages that are digests into the device's memory. The engine adds it where it is needed.
 struct LoadSpec {
   bool operator==(const LoadSpec&) const = default;
 };
 
-using StageSpec = std::variant<HashSpec, BelowSpec, SmallestSpec, SortSpec, MerkleSpec, LoadSpec>;
+using StageSpec =
+    std::variant<HashSpec, BelowSpec, SmallestSpec, SortSpec, MerkleSpec, LoadSpec, DedupSpec, IndexSpec>;
 
 // Unless the first stage hashes its messages, each must be kDigestBytes long and lie whole in one batch.
 using Pipeline = std::vector<StageSpec>;

@@ -16,8 +16,8 @@ enum class Device : uint8_t { kCpu, kCuda };
 constexpr std::string_view NameOf(Device device) { return device == Device::kCuda ? "cuda" : "cpu"; }
 
 // In the order of StageKind.
-inline constexpr std::array<std::string_view, kStageKinds> kStageNames = {"hash", "below",  "smallest",
-                                                                          "sort", "merkle", "load"};
+inline constexpr std::array<std::string_view, kStageKinds> kStageNames = {
+    "hash", "below", "smallest", "sort", "merkle", "load", "dedup", "index"};
 
 enum class PipeKind : uint8_t { kInbox, kInner, kSink };
 inline constexpr std::array<std::string_view, 3> kPipeNames = {"inbox", "inner", "sink"};
@@ -58,6 +58,7 @@ struct Stats {
   std::array<PipeStats, kPipeNames.size()> pipes;  // Summed over the open streams.
   uint32_t streams = 0;
   PipeStats arena;
+  PipeStats device_memory;
 };
 
 }  // namespace hashmesh::device

@@ -22,8 +22,11 @@ class Arena : public std::enable_shared_from_this<Arena> {
 
   // Has no data if no free piece is large enough.
   Buffer Allocate(size_t size) { return Allocate(size, block_.size); }
-  // For callers that can do without. It leaves an eighth of the block to those that cannot.
-  Buffer AllocateIfAmple(size_t size) { return Allocate(size, block_.size - block_.size / 8); }
+  // For callers that can do without. It fills only so many eighths of the block, and leaves the rest to those
+  // that cannot.
+  Buffer AllocateIfAmple(size_t size, size_t eighths = 7) {
+    return Allocate(size, block_.size / 8 * eighths);
+  }
 
   PipeStats Fill() const;
 

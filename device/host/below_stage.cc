@@ -1,22 +1,11 @@
 #include "device/host/below_stage.h"
 
-#include <bit>
-
 #include "device/lanes/portable.h"
 
 namespace hashmesh::device {
 namespace {
 
 constexpr uint32_t kTileRecords = 2048;
-
-uint64_t CountSet(const uint32_t* mask, uint64_t first, uint64_t end) {
-  uint64_t count = 0;
-  for (uint64_t bits = 0; first < end; first += bits) {
-    bits = std::min(end - first, 32 - first % 32);
-    count += std::popcount(mask[first / 32] >> first % 32 << (32 - bits));
-  }
-  return count;
-}
 
 }  // namespace
 
@@ -37,20 +26,7 @@ Script BelowStage::RunRound(const Round& round) {
   }
   co_yield Barrier();
 
-  uint64_t group_end = round.first_group_start;
-  for (size_t i = 0; i < round.inputs.size(); ++i) {
-    const Input& input = round.inputs[i];
-    uint64_t counted = 0;
-    const auto kept_in = [&](size_t group) {
-      group_end += round.group_sizes[group];
-      const uint64_t first = std::exchange(counted, group_end - input.first);
-      return std::exchange(kept_in_open_group_, 0) + CountSet(masks[i], first, counted);
-    };
-    co_yield AnnounceGroups(input, kept_in);
-    kept_in_open_group_ += CountSet(masks[i], counted, input.batch->count);
-    co_yield PassByMask(input, masks[i]);
-    co_yield Close();
-  }
+  co_yield PassKept(round, masks);
 }
 
 }  // namespace hashmesh::device

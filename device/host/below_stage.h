@@ -14,7 +14,6 @@ class BelowStage : public RoundStage {
   Script RunRound(const Round& round) override;
 
   const BelowSpec spec_;
-  uint64_t kept_in_open_group_ = 0;
 };
 
 }  // namespace hashmesh::device

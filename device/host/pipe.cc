@@ -17,6 +17,11 @@ ptrdiff_t ExtraChargeOf(const Batch& batch) {
   if (batch.marks != nullptr) {
     bytes = (batch.marks->group_ends.size() + batch.marks->mutated_groups.size()) * sizeof(uint64_t);
     for (const Proof& proof : batch.marks->proofs) bytes += sizeof(proof) + proof.siblings.size();
+    if (const auto& request = batch.marks->index_request)
+      bytes += ChargeOf(request->values) + ChargeOf(request->tags);
+    if (const auto& results = batch.marks->index_results) {
+      bytes += ChargeOf(results->found) + ChargeOf(results->values) + ChargeOf(results->entries);
+    }
   }
   return static_cast<ptrdiff_t>(bytes) + ChargeOf(batch.sizes) + ChargeOf(batch.positions) +
          ChargeOf(batch.emitted);

@@ -15,6 +15,15 @@ constexpr uint32_t kCopyTileBytes = 64 * 1024;
 constexpr uint32_t kMaskTileRecords = 16 * 1024;
 constexpr uint64_t kPositionsAtOnce = 16 * 1024;
 
+uint64_t CountSet(const uint32_t* mask, uint64_t first, uint64_t end) {
+  uint64_t count = 0;
+  for (uint64_t bits = 0; first < end; first += bits) {
+    bits = std::min(end - first, 32 - first % 32);
+    count += std::popcount(mask[first / 32] >> first % 32 << (32 - bits));
+  }
+  return count;
+}
+
 }  // namespace
 
 bool RoundStage::Plan(Task& task, uint32_t most_results) {
@@ -28,10 +37,14 @@ bool RoundStage::Plan(Task& task, uint32_t most_results) {
   return true;
 }
 
-bool RoundStage::BeginRound() {
+void RoundStage::OnDrained() {
   script_ = {};
   held_.clear();
   spare_positions_ = {};
+}
+
+bool RoundStage::BeginRound() {
+  OnDrained();
   round_ = {.first_group = round_.first_group + round_.group_sizes.size(), .first_group_start = group_start_};
   // Half of the pipe, so that the stage before can fill the other half meanwhile.
   while (next_failure_.ok() && round_.records * kDigestBytes < InputBytes() / 2) {
@@ -91,8 +104,18 @@ Turn RoundStage::Barrier() {
   return {};
 }
 
+Script RoundStage::WaitForRoom() {
+  co_yield Barrier();
+  if (OutputHasRoom()) co_return;
+  // An empty tile, so that the nodes count the stall.
+  const Tile nothing{.op = Op::kNumber};
+  co_yield Run(nothing);
+  co_yield Barrier();
+}
+
 Turn RoundStage::Announce(Marks& marks) {
-  if (marks.group_ends.empty() && marks.mutated_groups.empty() && marks.proofs.empty() && !marks.ends_input)
+  if (marks.group_ends.empty() && marks.mutated_groups.empty() && marks.proofs.empty() && !marks.ends_input &&
+      !marks.index_results)
     return {};
   task_->marks = std::make_shared<const Marks>(std::exchange(marks, {}));
   task_ready_ = true;
@@ -129,8 +152,8 @@ Script RoundStage::Extend(Stash& stash, uint64_t count, bool keeps_positions) {
     // Growing by what it holds makes each record move only a few times, however small the rounds.
     const Stash old = stash;
     const uint64_t capacity = old.size() + std::max(old.size(), count);
-    held_.push_back(old.digests);
-    held_.push_back(old.positions);
+    Hold(old.digests);
+    Hold(old.positions);
     stash = {.digests = Allocate(*resources_.on_device, capacity * kDigestBytes), .end = old.size()};
     co_yield Copy(stash.Digest(0), old.Digest(0), old.size() * kDigestBytes);
     if (keeps_positions) {
@@ -191,11 +214,27 @@ Script RoundStage::PassByKeys(const Stash& stash, const Key* keys, uint64_t coun
   }
 }
 
+Script RoundStage::PassKept(const Round& round, const std::vector<uint32_t*>& masks) {
+  uint64_t group_end = round.first_group_start;
+  for (size_t i = 0; i < round.inputs.size(); ++i) {
+    const Input& input = round.inputs[i];
+    uint64_t counted = 0;
+    const auto kept_in = [&](size_t group) {
+      group_end += round.group_sizes[group];
+      const uint64_t first = std::exchange(counted, group_end - input.first);
+      return std::exchange(kept_in_open_group_, 0) + CountSet(masks[i], first, counted);
+    };
+    co_yield AnnounceGroups(input, kept_in);
+    kept_in_open_group_ += CountSet(masks[i], counted, input.batch->count);
+    co_yield PassByMask(input, masks[i]);
+    co_yield Close();
+  }
+}
+
 Script RoundStage::PassByMask(const Input& input, const uint32_t* mask) {
   const Batch& batch = *input.batch;
   const auto words = DivideUp<uint64_t>(batch.count, 32);
-  uint64_t kept = 0;
-  for (uint64_t word = 0; word < words; ++word) kept += std::popcount(mask[word]);
+  uint64_t kept = CountSet(mask, 0, batch.count);
   Consume(batch.count - kept);
   for (uint64_t word = 0; kept != 0;) {
     while (mask[word] == 0) ++word;

@@ -71,6 +71,9 @@ class RoundStage : public Stage {
   // Unless `status` is OK, the stream fails at the script's next turn.
   void Require(const absl::Status& status) { failure_.Update(status); }
 
+  // Waits until the next pipe has room, which it then keeps until the stage passes something on.
+  Script WaitForRoom();
+
   // Announces the ends of the input's groups, given how many results each has.
   template <class ResultsOf>
   Turn AnnounceGroups(const Input& input, ResultsOf results_of) {
@@ -89,7 +92,8 @@ class RoundStage : public Stage {
   // These pass results on: digests alone, or records with their positions.
   Script PassDigests(const uint8_t* digests, uint64_t count);
   Script PassByKeys(const Stash& stash, const Key* keys, uint64_t count);
-  Script PassByMask(const Input& input, const uint32_t* mask);
+  // Answers a whole round for a filter, which has a bit for each record of each input.
+  Script PassKept(const Round& round, const std::vector<uint32_t*>& masks);
 
   // Memory that lasts for the round. If there is none, the stream fails at the script's next turn.
   template <class T>
@@ -106,6 +110,9 @@ class RoundStage : public Stage {
     std::ranges::copy(table, copy);
     return copy;
   }
+  Buffer Allocate(Arena& arena, size_t size);
+  void Hold(Buffer buffer) { held_.push_back(std::move(buffer)); }
+  void OnDrained() final;
   void FreeLast() { held_.pop_back(); }
 
   // Scales a tile's share of work from the GPU's to the device's. CPU nodes are fewer, and dearer to wake.
@@ -115,10 +122,10 @@ class RoundStage : public Stage {
 
  private:
   bool Plan(Task& task, uint32_t most_results) final;
-  Buffer Allocate(Arena& arena, size_t size);
   bool BeginRound();
   absl::Status AddInput(const Batch& batch);
   Script RunWholeRound();
+  Script PassByMask(const Input& input, const uint32_t* mask);
   Turn Pass(Tile tile, uint64_t expected_results);
   [[nodiscard]] uint32_t MostResults() const;
 
@@ -141,6 +148,7 @@ class RoundStage : public Stage {
 
   // The output so far.
   uint64_t announced_results_ = 0;
+  uint64_t kept_in_open_group_ = 0;
   uint64_t positions_offset_ = 0;  // In the answer's `positions_output`.
   Buffer spare_positions_;
 };

@@ -18,19 +18,20 @@ Stage::Stage(const Wiring& wiring, StageKind kind)
       tallies_(resources_.ports[wiring.port].stages[static_cast<int>(kind)]),
       input_(wiring.input),
       output_(wiring.output),
-      cpu_port_(*resources_.cpu, wiring.port) {
+      cpu_port_(*resources_.cpu, wiring.port),
+      port_(wiring.port) {
   if (resources_.gpu != nullptr) gpu_port_.emplace(*resources_.gpu, wiring.port);
 }
 
 bool Stage::Advance() {
   bool moved = Retire();
-  if (cancelled_) {
-    DropInput();
-  } else {
+  if (!cancelled_) {
     moved |= OfferCells();
     moved |= Cut();
     moved |= PostDeferred();
   }
+  if (cancel_due_ && !cancelled_) Cancel();
+  if (cancelled_) DropInput();
   if (gpu_port_) gpu_port_->Flush();
   cpu_port_.Flush();
   return moved;
@@ -51,6 +52,7 @@ bool Stage::Retire() {
     // Nodes have just written the receipts, so each is a cache miss.
     if (tasks_.size() > kLookAhead) PortOf(tasks_[kLookAhead]).Prefetch(tasks_[kLookAhead].tile);
     if (task.device) PortOf(task).GiveBack(task.tile, task.posted);
+    values_ += receipt->value;
     if (!task.failure.ok()) Fail(task.failure);
     if (receipt->outcome == Outcome::kBadSizes) Fail(BadSizes());
     if (!cancelled_) PassOn(task);
@@ -116,6 +118,7 @@ bool Stage::Cut() {
 }
 
 bool Stage::PlanNext() {
+  if (cancel_due_ && !shielded_) return false;
   // Nothing is planned past a task that is bound to fail.
   if (!tasks_.empty() && !tasks_.back().failure.ok()) return false;
   Task& task = next_.emplace();
@@ -173,6 +176,20 @@ void Stage::Post(Task& task) {
   unposted_records_ -= task.tile.results;
 }
 
+bool Stage::AtBarrier() {
+  return barrier_ = barrier_ && (!tasks_.empty() || (awaited_ != nullptr && !awaited_->over));
+}
+
+std::function<void(absl::Status)> Stage::Await() {
+  barrier_ = true;
+  awaited_ = std::make_shared<Wait>();
+  return [wait = awaited_, &resources = resources_, port = port_](absl::Status status) {
+    wait->status = std::move(status);
+    wait->over = true;
+    resources.Notify(port);
+  };
+}
+
 bool Stage::Watch() {
   if (tasks_.empty() || (!tasks_.front().tile.has_cell && !cancelled_)) return true;
   for (size_t i = LastToWatch() + 1; i-- != 0;) {
@@ -217,10 +234,13 @@ void Stage::Fail(const absl::Status& failure) {
   if (cancelled_) return;
   status_ = {failure.code(),
              absl::StrCat(std::string(kStageNames[static_cast<int>(kind_)]), ": ", failure.message())};
+  shielded_ = false;
   Cancel();
 }
 
 void Stage::Cancel() {
+  cancel_due_ = true;
+  if (shielded_) return;
   cancelled_ = true;
   for (const Task& task : tasks_) {
     if (task.posted) PortOf(task).PostCancel();
@@ -234,6 +254,7 @@ void Stage::DropInput() {
   }
   tallies_.dropped.Add(std::exchange(unposted_records_, 0));
   if (!tasks_.empty()) return;
+  OnDrained();
   for (const Batch& batch : inputs_) input_.Release(batch);
   inputs_.clear();
 }

@@ -73,7 +73,22 @@ class Stage {
 
   // Once raised, the stage is at the barrier until every task has ended.
   void RaiseBarrier() { barrier_ = true; }
-  bool AtBarrier() { return barrier_ = barrier_ && !tasks_.empty(); }
+  bool AtBarrier();
+
+  // Raises the barrier, and keeps it up until the returned function has been called, from any thread.
+  // `Awaited` is then what it was called with.
+  std::function<void(absl::Status)> Await();
+  [[nodiscard]] const absl::Status& Awaited() const { return awaited_->status; }
+
+  // While the stage is shielded, a cancellation waits. The next pipe must have room, or it could wait for
+  // ever.
+  void Shield(bool shielded) { shielded_ = shielded; }
+  // Called once the stage is cancelled and no tile is left.
+  virtual void OnDrained() {}
+
+  // The sum of the receipts' values since the last call.
+  uint64_t TakeValues() { return std::exchange(values_, 0); }
+  [[nodiscard]] bool OutputHasRoom() const { return output_.HasRoom(); }
 
   // For the counters: records that will not be passed on, and ones that will be and did not come in.
   void Consume(uint64_t records);
@@ -92,6 +107,11 @@ class Stage {
   Resources& resources_;
 
  private:
+  struct Wait {
+    absl::Status status;
+    std::atomic<bool> over = false;
+  };
+
   [[nodiscard]] size_t LastToWatch() const;
   Port& PortOf(const Task& task) { return task.device == Device::kCuda ? *gpu_port_ : cpu_port_; }
   std::optional<Receipt> Ended(const Task& task);
@@ -126,7 +146,12 @@ class Stage {
   std::deque<uint64_t> deferred_;  // The ranks of tasks that wait for others.
   std::optional<Task> next_;       // Planned, and waiting for a slot.
 
+  const uint16_t port_;
+  uint64_t values_ = 0;
+  std::shared_ptr<Wait> awaited_;
   bool barrier_ = false;
+  bool shielded_ = false;
+  bool cancel_due_ = false;
   bool cancelled_ = false;
   absl::Status status_;
 };

@@ -1,7 +1,9 @@
 #include "device/host/stage_table.h"
 
 #include "device/host/below_stage.h"
+#include "device/host/dedup_stage.h"
 #include "device/host/hash_stage.h"
+#include "device/host/index_stage.h"
 #include "device/host/load_stage.h"
 #include "device/host/merkle_rules.h"
 #include "device/host/merkle_stage.h"
@@ -12,7 +14,8 @@ namespace hashmesh::device {
 namespace {
 
 // In the order of StageSpec's alternatives.
-using Stages = std::tuple<HashStage, BelowStage, SmallestStage, SortStage, MerkleStage, LoadStage>;
+using Stages = std::tuple<HashStage, BelowStage, SmallestStage, SortStage, MerkleStage, LoadStage, DedupStage,
+                          IndexStage>;
 static_assert(std::variant_size_v<StageSpec> == kStageKinds && std::tuple_size_v<Stages> == kStageKinds);
 
 template <size_t kKind = 0>

@@ -13,6 +13,7 @@
 #else
 #include <atomic>
 #include <chrono>
+#include <thread>
 #endif
 
 namespace hashmesh::device {
@@ -45,6 +46,15 @@ HASHMESH_NODE uint64_t NowNs() {
   return ns;
 }
 
+HASHMESH_NODE void AtomicRaise(uint32_t& word, uint32_t value) {
+  Atomic<uint32_t>(word).fetch_max(value, order::memory_order_relaxed);
+}
+
+HASHMESH_NODE void Prefetch(const void* address) { asm volatile("prefetch.L2 [%0];" ::"l"(address)); }
+
+// For a node that waits for a lock.
+HASHMESH_NODE void Relax() { __nanosleep(100); }
+
 }  // namespace gpu_atomics
 #else
 inline namespace cpu_atomics {
@@ -62,6 +72,17 @@ inline void AcquirePeeked() {}
 inline uint64_t NowNs() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
+
+inline void AtomicRaise(uint32_t& word, uint32_t value) {
+  const Atomic<uint32_t> atomic(word);
+  for (uint32_t seen = atomic.load(order::memory_order_relaxed);
+       seen < value && !atomic.compare_exchange_weak(seen, value, order::memory_order_relaxed);) {
+  }
+}
+
+inline void Prefetch(const void* address) { __builtin_prefetch(address); }
+
+inline void Relax() { std::this_thread::yield(); }
 
 }  // namespace cpu_atomics
 #endif

@@ -27,7 +27,14 @@ struct Lanes {
   HASHMESH_NODE const T& operator[](uint32_t) const { return own; }
 };
 
-HASHMESH_NODE uint32_t ThisLane() { return threadIdx.x % kWarpLanes; }
+// Volatile, or everything that any op derives from it would be hoisted out of the node's loop, and held in
+// registers.
+HASHMESH_NODE uint32_t ThisLane() {
+  uint32_t lane;
+  asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
+  __builtin_assume(lane < kWarpLanes);
+  return lane;
+}
 
 // Makes what any lane has written to memory visible to the others.
 HASHMESH_NODE void SyncLanes() { __syncwarp(); }
@@ -128,6 +135,11 @@ inline uint32_t CountLowOnes(uint32_t mask) { return std::countr_one(mask); }
 
 }  // namespace cpu_lanes
 #endif
+
+HASHMESH_NODE bool HasLane(uint32_t mask, uint32_t lane) { return (mask >> lane & 1) != 0; }
+HASHMESH_NODE uint32_t FirstLane(uint32_t mask) { return CountLowOnes(~mask); }
+// How many of the mask's lanes come before `lane`.
+HASHMESH_NODE uint32_t RankIn(uint32_t mask, uint32_t lane) { return CountOnes(mask & ((1U << lane) - 1)); }
 
 // Lane i of the result holds f(i).
 template <uint32_t kWidth = kWarpLanes, class F>

@@ -60,7 +60,7 @@ class Dispatcher {
   HASHMESH_NODE void Start(uint32_t mask, TileOf tile_of) const {
     SyncLanes();
     Each([&](uint32_t lane) {
-      if ((mask >> lane & 1) == 0) return;
+      if (!HasLane(mask, lane)) return;
       const Tile tile = tile_of(lane);
       mesh_.slots[tile.slot] = {tile, 0, false};
       if (tile.has_cell) Atomic<uint32_t>(mesh_.ports[tile.port].open_cells).fetch_add(1, kRelaxed);

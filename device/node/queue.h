@@ -23,8 +23,8 @@ HASHMESH_NODE void QueueTasks(const MeshView& mesh, uint32_t mask, SlotOf slot_o
   // A second round is needed only if a node that drew the same cell a whole lap ago has not emptied it yet.
   for (uint32_t left = mask; left != 0;) {
     left = Ballot([&](uint32_t lane) {
-      if ((left >> lane & 1) == 0) return false;
-      const uint64_t ticket = before + 1 + CountOnes(mask & ((1U << lane) - 1));
+      if (!HasLane(left, lane)) return false;
+      const uint64_t ticket = before + 1 + RankIn(mask, lane);
       uint64_t empty = 0;
       return !CellOf(mesh, ticket)
                   .compare_exchange_strong(empty, ticket << 16 | slot_of(lane), kRelease, kRelaxed);

@@ -9,8 +9,8 @@
 namespace hashmesh::device {
 
 // The kinds of stage that counters are kept for.
-enum class StageKind : uint8_t { kHash, kBelow, kSmallest, kSort, kMerkle, kLoad };
-inline constexpr uint32_t kStageKinds = 6;
+enum class StageKind : uint8_t { kHash, kBelow, kSmallest, kSort, kMerkle, kLoad, kDedup, kIndex };
+inline constexpr uint32_t kStageKinds = 8;
 
 // What a node does with a tile. The file that runs each one describes it.
 enum class Op : uint8_t {
@@ -26,6 +26,11 @@ enum class Op : uint8_t {
   kSmallest,      // stages/smallest.h
   kSortRuns,      // stages/sort.h
   kMergeRuns,     // stages/sort.h
+  kLookUp,        // stages/index.h
+  kClaim,         // stages/index.h
+  kCommit,        // stages/index.h
+  kScanEntries,   // stages/index.h
+  kSplitBuckets,  // stages/index.h
   kMerkle         // stages/merkle.h
 };
 
@@ -59,6 +64,7 @@ struct Tile {
     SortArguments sort;
     MergeArguments merge;
     MerkleArguments merkle;
+    IndexArguments index;
   };
 };
 static_assert(sizeof(Tile) == 56);

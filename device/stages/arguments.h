@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "device/hash/algorithm.h"
+#include "device/table/layout.h"
 
 namespace hashmesh::device {
 
@@ -122,6 +122,29 @@ struct MerkleArguments {
   const Segment* segments;
   const uint8_t* zero_roots;  // SSZ: for each level, the root of a tree of zero chunks.
   MerkleScheme scheme;
+};
+
+// What the tiles of one batch of keys share. The arrays have an element for each key.
+struct alignas(16) IndexJob {
+  TableView table;
+  const uint8_t* keys;
+  const uint64_t*
+      values;  // Or for dedup, positions. If null: zeros, or for dedup, a count from `first_position`.
+  const uint64_t* tags;  // If null, zeros.
+  uint64_t first_position;
+  uint64_t replay;
+  uint32_t first_rank;  // How many keys of the same turn come before this batch's.
+  IndexOp op;
+  uint32_t* entries;  // From kClaim to kCommit.
+  uint32_t* kept;     // For dedup: a bit for each key.
+  uint8_t* found;     // For the other operations.
+  uint64_t* found_values;
+  IndexEntry* changes;  // If set, gets the entries that the turn changes, in any order.
+};
+
+struct IndexArguments {
+  const IndexJob* job;
+  uint32_t first;  // Key, entry or bucket. For keys, a multiple of 32.
 };
 
 // The most entries of a table that one tile takes.

@@ -40,7 +40,7 @@ HASHMESH_NODE uint32_t ListSetBits(const uint32_t* mask, uint32_t bits, uint32_t
     Each([&](uint32_t lane) {
       uint32_t place = places[lane];
       for (uint32_t left = loaded[lane]; left != 0; left &= left - 1)
-        indexes[place++] = (first + lane) * 32 + CountLowOnes(~left);
+        indexes[place++] = (first + lane) * 32 + FirstLane(left);
     });
     listed += Reduce(counts, Plus{});
   }

@@ -3,6 +3,7 @@
 
 #include "device/stages/below.h"
 #include "device/stages/hash_rows.h"
+#include "device/stages/index.h"
 #include "device/stages/merkle.h"
 #include "device/stages/move.h"
 #include "device/stages/smallest.h"
@@ -37,6 +38,16 @@ HASHMESH_NODE Step RunOp(Work& work) {
       return SortRuns(work);
     case Op::kMergeRuns:
       return MergeRuns(work);
+    case Op::kLookUp:
+      return LookUp(work);
+    case Op::kClaim:
+      return Claim(work);
+    case Op::kCommit:
+      return Commit(work);
+    case Op::kScanEntries:
+      return ScanEntries(work);
+    case Op::kSplitBuckets:
+      return SplitBuckets(work);
     case Op::kMerkle:
       return Merkle<Rows>(work);
     default:

@@ -15,6 +15,11 @@ struct alignas(16) DigestWords {
     return words;
   }
 
+  HASHMESH_NODE bool operator!=(const DigestWords& other) const {
+    return ((at[0] ^ other.at[0]) | (at[1] ^ other.at[1]) | (at[2] ^ other.at[2]) | (at[3] ^ other.at[3])) !=
+           0;
+  }
+
   HASHMESH_NODE void Store(void* digest) const {
     memcpy(__builtin_assume_aligned(digest, 16), this, kDigestBytes);
   }

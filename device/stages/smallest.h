@@ -57,7 +57,7 @@ class Selector {
         return keys[lane].index != kNoRecord && !order_(bound, keys[lane]) && queue_.Admits(keys[lane]);
       });
       for (uint32_t left = hopeful; left != 0; left &= left - 1)
-        queue_.Insert(Broadcast(keys, CountLowOnes(~left)));
+        queue_.Insert(Broadcast(keys, FirstLane(left)));
       at_.offered += kWarpLanes;
       if (hopeful != 0 && work_.SliceIsOver()) return false;
     }
