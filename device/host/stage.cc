@@ -103,7 +103,13 @@ bool Stage::Cut() {
     Task& task = *next_;
     if (!task.tile.has_cell && without_cell_ == 0) FindCell(task);
     // Only a tile that the carry could hold goes to the nodes without a cell.
-    if (!task.tile.has_cell && (!task.device || task.tile.results > kCarryResults)) break;
+    if (!task.tile.has_cell && task.tile.results > kCarryResults) break;
+    if (!task.tile.has_cell && !task.device) {
+      // Only nodes count stalls, so a mere place in the order waits with them, as a tile that does nothing.
+      task.device = resources_.MainDevice();
+      task.tile.op = Op::kNumber;
+      task.tile.copy = {};
+    }
     if (task.device && !PortOf(task).TakeSlot(task.tile, task.load, task.tile.has_cell)) break;
     if (task.waits_for != 0) {
       deferred_.push_back(planned_tasks());
