@@ -1,3 +1,6 @@
+find_package(nlohmann_json CONFIG REQUIRED)
+
 hashmesh_test(server
-  SOURCES daemon_test.cc flow_test.cc region_test.cc request_test.cc rpc_fixture.cc
-  LIBRARIES hashmesh_test_support)
+  SOURCES daemon_test.cc flow_test.cc group_test.cc pipeline_fixture.cc random_test.cc region.cc region_test.cc
+          request_test.cc rpc_fixture.cc stage_test.cc tree_test.cc
+  LIBRARIES hashmesh_test_model hashmesh_test_support absl::strings nlohmann_json::nlohmann_json)

@@ -1,17 +1,10 @@
 // Backpressure, many streams, and cancellation, over real connections.
-#include <fstream>
 #include <random>
 
 #include "tests/server/rpc_fixture.h"
 
 namespace hashmesh::test {
 namespace {
-
-size_t ResidentBytes() {
-  size_t pages = 0;
-  std::ifstream("/proc/self/statm") >> pages >> pages;
-  return pages * sysconf(_SC_PAGESIZE);
-}
 
 class Flow : public RpcTest {};
 HASHMESH_TEST_BACK_ENDS(Flow);

@@ -1,12 +1,7 @@
-// Shared memory, spoken by hand as region.proto describes it.
+// Shared memory: grants, spans, quotas, and clients that misuse them.
 #include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 
-#include "hashmesh/v1/region.pb.h"
-#include "server/unique_fd.h"
 #include "tests/server/rpc_fixture.h"
 
 namespace hashmesh::test {
@@ -15,58 +10,8 @@ namespace {
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-struct Region {
-  server::UniqueFd socket;
-  server::UniqueFd memory;
-  v1::RegionGreeting greeting;
-  v1::RegionGrant grant;
-  std::shared_ptr<char> bytes;
-
-  [[nodiscard]] v1::Span At(uint64_t offset, uint64_t size) const {
-    v1::Span span;
-    span.set_region(grant.id());
-    span.set_offset(offset);
-    span.set_size(size);
-    return span;
-  }
-
-  [[nodiscard]] v1::Span Put(uint64_t offset, std::string_view data) const {
-    data.copy(bytes.get() + offset, data.size());
-    return At(offset, data.size());
-  }
-
-  void Receive(google::protobuf::Message& message) {
-    char packet[512];
-    iovec data{packet, sizeof(packet)};
-    alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))];
-    msghdr header{
-        .msg_iov = &data, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof(control)};
-    ASSERT_TRUE(message.ParseFromArray(packet, recvmsg(socket.get(), &header, 0)));
-    if (cmsghdr* passed = CMSG_FIRSTHDR(&header))
-      memory = server::UniqueFd(*reinterpret_cast<int*>(CMSG_DATA(passed)));
-  }
-};
-
 class Regions : public RpcTest {
  protected:
-  Region Ask(uint64_t size) {
-    Region region{.socket = server::UniqueFd(socket(AF_UNIX, SOCK_SEQPACKET, 0))};
-    sockaddr_un address{.sun_family = AF_UNIX};
-    Describe().region_socket().copy(address.sun_path, sizeof(address.sun_path) - 1);
-    EXPECT_EQ(connect(region.socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof(address)), 0);
-    region.Receive(region.greeting);
-    v1::RegionRequest request;
-    request.set_size(size);
-    const std::string packet = request.SerializeAsString();
-    send(region.socket.get(), packet.data(), packet.size(), 0);
-    region.Receive(region.grant);
-    if (region.memory.valid()) {
-      void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, region.memory.get(), 0);
-      region.bytes = {static_cast<char*>(pages), [size](char* mapped) { munmap(mapped, size); }};
-    }
-    return region;
-  }
-
   static v1::HashRequest Shared(const v1::Span& data, uint64_t message_size) {
     v1::HashRequest request = Parse(kSha256dStage);
     *request.mutable_packed()->mutable_shared() = data;

@@ -2,6 +2,8 @@
 
 #include <google/protobuf/text_format.h>
 
+#include <fstream>
+
 namespace hashmesh::test {
 
 std::optional<std::string> OpenCall::ReadAnswer() const {
@@ -56,6 +58,12 @@ v1::DescribeResponse RpcTest::Describe() const {
   v1::DescribeResponse description;
   EXPECT_TRUE(NewStub()->Describe(&context, {}, &description).ok());
   return description;
+}
+
+size_t ResidentBytes() {
+  size_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;
+  return pages * sysconf(_SC_PAGESIZE);
 }
 
 v1::HashRequest Parse(const std::string& text) {

@@ -5,6 +5,7 @@
 #include <grpcpp/grpcpp.h>
 
 #include "hashmesh/v1/hashmesh.grpc.pb.h"
+#include "tests/server/region.h"
 #include "tests/support/test_daemon.h"
 
 namespace hashmesh::test {
@@ -34,11 +35,15 @@ class RpcTest : public DaemonTest {
   grpc::Status Unary(const v1::HashRequest& request, v1::HashResponse& response) const;
   [[nodiscard]] Exchange Stream(const std::vector<v1::HashRequest>& requests) const;
   [[nodiscard]] v1::DescribeResponse Describe() const;
+  [[nodiscard]] Region Ask(uint64_t size) const { return Region::Ask(Describe().region_socket(), size); }
 
   [[nodiscard]] bool ComesToRest() const {
     return Eventually([&] { return HoldsNothing(stats()); });
   }
 };
+
+// Of this process, and so of the daemon and its clients together.
+size_t ResidentBytes();
 
 // From protobuf's text format.
 v1::HashRequest Parse(const std::string& text);

@@ -5,3 +5,6 @@ target_link_libraries(hashmesh_test_oracle PUBLIC hashmesh_device GTest::gmock P
 
 add_library(hashmesh_test_support STATIC test_daemon.cc)
 target_link_libraries(hashmesh_test_support PUBLIC hashmesh_server hashmesh_test_oracle PRIVATE CURL::libcurl)
+
+add_library(hashmesh_test_model STATIC bitcoin_block.cc model.cc trees.cc)
+target_link_libraries(hashmesh_test_model PUBLIC hashmesh_proto hashmesh_test_oracle)

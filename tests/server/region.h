@@ -1,0 +1,27 @@
+// A client's side of a region, spoken by hand as region.proto describes it. It holds the region while it
+// lives.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "hashmesh/v1/hashmesh.pb.h"
+#include "hashmesh/v1/region.pb.h"
+#include "server/unique_fd.h"
+
+namespace hashmesh::test {
+
+struct Region {
+  server::UniqueFd socket;
+  server::UniqueFd memory;
+  v1::RegionGreeting greeting;
+  v1::RegionGrant grant;
+  std::shared_ptr<char> bytes;  // Null if `grant` is a refusal.
+
+  static Region Ask(const std::string& socket_path, uint64_t size);
+
+  [[nodiscard]] v1::Span At(uint64_t offset, uint64_t size) const;
+  [[nodiscard]] v1::Span Put(uint64_t offset, std::string_view data) const;
+};
+
+}  // namespace hashmesh::test
