@@ -1,5 +1,5 @@
 hashmesh_test(client
-  SOURCES client_fixture.cc command_fixture.cc lifetime_test.cc pipeline_test.cc process.cc run_test.cc
-          scripted_service.cc stream_test.cc sum_test.cc wire_test.cc
-  LIBRARIES hashmesh::client hashmesh_test_support absl::strings)
+  SOURCES client_fixture.cc command_fixture.cc groups_test.cc lifetime_test.cc pipeline_test.cc process.cc
+          run_pipelines_test.cc run_test.cc scripted_service.cc stream_test.cc sum_test.cc wire_test.cc
+  LIBRARIES hashmesh::client hashmesh_test_model hashmesh_test_support absl::strings)
 add_dependencies(hashmesh-client-tests hashmesh_command)
