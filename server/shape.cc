@@ -28,6 +28,8 @@ uint64_t MostProofBytes(const Shape::Tree& tree, const Extent& request) {
 // One overload for each kind of stage, so that a new kind does not compile without one.
 void Append(Shape& shape, const device::HashSpec& hash) { shape.emits |= hash.emit; }
 void Append(Shape& shape, const device::BelowSpec& /*below*/) { shape.gives_positions = true; }
+void Append(Shape& shape, const device::DedupSpec& /*dedup*/) { shape.gives_positions = true; }
+void Append(Shape& /*shape*/, const device::IndexSpec& /*index*/) {}
 void Append(Shape& /*shape*/, const device::LoadSpec& /*load*/) {}
 
 void AppendOrdering(Shape& shape, uint64_t group_limit) {
