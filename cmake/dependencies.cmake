@@ -6,3 +6,6 @@ find_package(gRPC CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
+find_package(PkgConfig REQUIRED)
+# XXH3's values, which stored files depend on, are final from 0.8.0 on.
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash>=0.8.0)

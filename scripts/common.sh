@@ -10,8 +10,8 @@ build_dir=${HASHMESH_BUILD_DIR:-build}
 build_packages=(
   cmake curl g++ ninja-build pkg-config python3
   libabsl-dev libcivetweb-dev libcli11-dev libcurl4-openssl-dev libgmock-dev libgrpc++-dev libgtest-dev
-  libprotobuf-dev libspdlog-dev libssl-dev nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler
-  protobuf-compiler-grpc zlib1g-dev
+  libprotobuf-dev libspdlog-dev libssl-dev libxxhash-dev nlohmann-json3-dev prometheus-cpp-dev
+  protobuf-compiler protobuf-compiler-grpc zlib1g-dev
 )
 
 step() { printf '\n== %s\n' "$*"; }

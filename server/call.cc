@@ -3,6 +3,8 @@
 #include <spdlog/spdlog.h>
 
 #include "device/check.h"
+#include "server/apply_decoder.h"
+#include "server/hash_decoder.h"
 #include "server/status.h"
 
 namespace hashmesh::server {
@@ -15,17 +17,28 @@ constexpr size_t kSmallBatchBytes = 16 * 1024;
 constexpr std::chrono::microseconds kLinger(40);
 constexpr std::chrono::microseconds kReadyRead(15);
 
+std::unique_ptr<Decoder> NewDecoder(const CallContext& context, Method method, Leases& leases) {
+  const Decoder::Setting setting{context.engine, context.regions, context.limits, leases, IsUnary(method)};
+  if (method == Method::kApply || method == Method::kApplyStream)
+    return std::make_unique<ApplyDecoder>(setting);
+  return std::make_unique<HashDecoder>(setting);
+}
+
 }  // namespace
 
 Call::Call(const CallContext& context, Method method)
     : context_(context),
       method_(method),
-      decoder_(context.engine, context.regions, context.limits, method == Method::kHash) {}
+      leases_(context.catalog),
+      decoder_(NewDecoder(context, method, leases_)) {}
 
-void Call::Begin() { Signal(kProgress); }
+void Call::Begin() {
+  leases_.SetHolder(weak_from_this());
+  Signal(kProgress);
+}
 
 void Call::OnRequest(grpc::ByteBuffer& request) {
-  absl::StatusOr<device::Batch> batch = decoder_.Decode(request);
+  absl::StatusOr<device::Batch> batch = decoder_->Decode(request);
   request.Clear();
   if (batch.ok()) {
     read_batch_ = *std::move(batch);
@@ -36,7 +49,7 @@ void Call::OnRequest(grpc::ByteBuffer& request) {
 }
 
 void Call::OnEndOfInput() {
-  absl::StatusOr<std::optional<device::Batch>> last = decoder_.DecodeEnd();
+  absl::StatusOr<std::optional<device::Batch>> last = decoder_->DecodeEnd();
   read_end_ = last.status();
   if (last.ok()) read_batch_ = *std::move(last);
   Signal(kRead);
@@ -58,6 +71,7 @@ void Call::Drive(uint32_t events) {
     end_status_ = absl::CancelledError("the call was cancelled");
     if (stream_ != nullptr) stream_->Cancel();
   }
+  if ((events & kDropped) != 0 && !end_status_) end_status_ = IndexDropped();
   if ((events & kRead) != 0) Accept();
   if (stream_ != nullptr) Pump();
   ReadIfRoom();
@@ -71,18 +85,18 @@ void Call::Accept() {
   end_status_ = read_end_;
   if (!batch) return;
   if (stream_ == nullptr) {
-    auto opened = context_.engine.Open(decoder_.pipeline(), {}, weak_from_this());
+    auto opened = context_.engine.Open(decoder_->pipeline(), {}, weak_from_this());
     if (!opened.ok()) {
       end_status_ = Exhausted(opened.status().message(), " (--max-streams)");
       return;
     }
     stream_ = *std::move(opened);
+    encoder_ = decoder_->NewEncoder();
   }
   context_.metrics.CountBatch(batch->data.size, batch->data.place == device::Place::kShared);
   const auto now = std::chrono::steady_clock::now();
   // A client that had nothing ready to be read is waiting for this very answer.
-  const bool awaited =
-      unanswered_.empty() && (method_ == Method::kHash || now - read_started_at_ > kReadyRead);
+  const bool awaited = unanswered_.empty() && (IsUnary(method_) || now - read_started_at_ > kReadyRead);
   const bool small = batch->count <= kSmallBatchMessages && batch->data.size <= kSmallBatchBytes;
   unanswered_.push_back({.accepted_at = now, .silent = read_end_ && batch->marks->group_ends.empty()});
   stream_->Submit(*std::move(batch));
@@ -93,7 +107,7 @@ void Call::Pump() {
   for (bool again = true; again;) {
     stream_->Advance();
     std::optional<Response> response;
-    if (!writing_ && !broken_) response = encoder_.Next(*stream_);
+    if (!writing_ && !broken_) response = encoder_->Next(*stream_);
     // The nodes get the room that this made before the write, which may take a while.
     again = stream_->Advance();
     if (response) Respond(*response);
@@ -103,7 +117,7 @@ void Call::Pump() {
 }
 
 void Call::Respond(Response& response) {
-  device::Check(response.ends_answer || method_ != Method::kHash, "a unary call's answer fits one response");
+  device::Check(response.ends_answer || !IsUnary(method_), "a unary call's answer fits one response");
   if (response.ends_answer) {
     const Unanswered batch = unanswered_.front();
     unanswered_.pop_front();
@@ -134,10 +148,10 @@ void Call::FinishIfDone() {
   if (!end_status_ || writing_ || (stream_ != nullptr && !stream_->Idle())) return;
   finished_ = true;
   stream_.reset();
-  encoder_ = {};
+  encoder_.reset();
   context_.metrics.CountCall(method_, end_status_->code());
   if (!end_status_->ok()) spdlog::debug("a call ended with {}", end_status_->ToString());
-  End({static_cast<grpc::StatusCode>(end_status_->code()), std::string(end_status_->message())});
+  End(ToGrpc(*end_status_));
 }
 
 }  // namespace hashmesh::server

@@ -15,8 +15,8 @@
 #include <atomic>
 #include <deque>
 
-#include "server/decoder.h"
-#include "server/encoder.h"
+#include "server/codec.h"
+#include "server/leases.h"
 #include "server/metrics.h"
 
 namespace hashmesh::server {
@@ -25,13 +25,19 @@ namespace hashmesh::server {
 struct CallContext {
   device::Engine& engine;
   const Regions& regions;
+  Catalog& catalog;
   Metrics& metrics;
   const Limits& limits;
 };
 
-class Call : public device::Listener, public std::enable_shared_from_this<Call> {
+inline grpc::Status ToGrpc(const absl::Status& status) {
+  return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
+}
+
+class Call : public device::Listener, public Leases::Holder, public std::enable_shared_from_this<Call> {
  public:
   void OnProgress() final { Signal(kProgress); }
+  void OnIndexDropped() final { Signal(kDropped); }
 
  protected:
   Call(const CallContext& context, Method method);
@@ -50,7 +56,7 @@ class Call : public device::Listener, public std::enable_shared_from_this<Call> 
   void OnBroken() { Signal(kBroken); }
 
  private:
-  enum Event : uint32_t { kProgress = 1, kRead = 2, kWritten = 4, kBroken = 8, kDriving = 16 };
+  enum Event : uint32_t { kProgress = 1, kRead = 2, kWritten = 4, kBroken = 8, kDropped = 16, kDriving = 32 };
 
   struct Unanswered {
     std::chrono::steady_clock::time_point accepted_at;
@@ -72,13 +78,14 @@ class Call : public device::Listener, public std::enable_shared_from_this<Call> 
 
   // The reader's while a read is in flight, so that a payload is copied while the driver writes. kRead hands
   // them back. Once `read_end_` is set, the input has ended for that reason, after the batch if there is one.
-  Decoder decoder_;
+  Leases leases_;
+  const std::unique_ptr<Decoder> decoder_;
   std::optional<device::Batch> read_batch_;
   std::optional<absl::Status> read_end_;
 
   // The driver's.
   std::unique_ptr<device::Stream> stream_;
-  Encoder encoder_;
+  std::unique_ptr<Encoder> encoder_;
   std::deque<Unanswered> unanswered_;
   std::optional<absl::Status> end_status_;  // Set once nothing more will be read.
   std::chrono::steady_clock::time_point read_started_at_;

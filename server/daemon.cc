@@ -9,6 +9,7 @@
 #include <spdlog/spdlog.h>
 
 #include "health.pb.h"
+#include "server/index_service.h"
 #include "server/region_server.h"
 #include "server/service.h"
 #include "server/status.h"
@@ -58,16 +59,18 @@ std::string WithPort(const std::string& address, int port) {
 struct Daemon::Parts {
   DaemonOptions options;
   std::unique_ptr<device::Engine> engine;
+  std::unique_ptr<Catalog> catalog;
   std::unique_ptr<Regions> regions;
   std::unique_ptr<RegionServer> region_server;
   std::shared_ptr<Metrics> metrics;
   std::unique_ptr<prometheus::Exposer> exposer;
   std::unique_ptr<HashService> service;
+  std::unique_ptr<IndexService> index_service;
   std::unique_ptr<grpc::Server> server;
 
   absl::Status StartMetrics() {
     HASHMESH_TRY(CheckHostAndPort("--metrics-listen", options.metrics_listen));
-    metrics = std::make_shared<Metrics>(*engine, *regions);
+    metrics = std::make_shared<Metrics>(*engine, *regions, *catalog);
     try {
       exposer = std::make_unique<prometheus::Exposer>(options.metrics_listen);
     } catch (const std::exception&) {
@@ -87,6 +90,7 @@ struct Daemon::Parts {
     grpc::ServerBuilder builder;
     ConfigureTransport(builder, options.window_bytes, options.limits.request_bytes);
     builder.RegisterService(service.get());
+    builder.RegisterService(index_service.get());
     std::vector<int> ports(options.listen.size());
     for (size_t i = 0; i < ports.size(); ++i) {
       absl::string_view path = options.listen[i];
@@ -101,7 +105,8 @@ struct Daemon::Parts {
       return absl::UnavailableError("--listen: cannot listen on " + options.listen[failed] +
                                     "; is the port taken?");
     }
-    server->GetHealthCheckService()->SetServingStatus(v1::HashService::service_full_name(), true);
+    for (const char* name : {v1::HashService::service_full_name(), v1::IndexService::service_full_name()})
+      server->GetHealthCheckService()->SetServingStatus(name, true);
     for (size_t i = 0; i < ports.size(); ++i) options.listen[i] = WithPort(options.listen[i], ports[i]);
     return absl::OkStatus();
   }
@@ -114,6 +119,9 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(DaemonOptions options) {
   absl::StatusOr<std::unique_ptr<device::Engine>> engine = StartEngine(parts->options);
   HASHMESH_TRY(engine);
   parts->engine = *std::move(engine);
+  auto catalog = Catalog::Open(*parts->engine, parts->options.data, limits);
+  HASHMESH_TRY(catalog);
+  parts->catalog = *std::move(catalog);
   parts->regions = std::make_unique<Regions>(*parts->engine, limits);
 
   const std::string instance = RandomId();
@@ -125,8 +133,9 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(DaemonOptions options) {
     region_socket = parts->region_server->path();
   }
   HASHMESH_TRY(parts->StartMetrics());
-  parts->service = std::make_unique<HashService>(
-      CallContext{*parts->engine, *parts->regions, *parts->metrics, limits}, region_socket, instance);
+  const CallContext context{*parts->engine, *parts->regions, *parts->catalog, *parts->metrics, limits};
+  parts->service = std::make_unique<HashService>(context, region_socket, instance);
+  parts->index_service = std::make_unique<IndexService>(context);
   HASHMESH_TRY(parts->StartGrpc());
 
   if (!region_socket.empty()) spdlog::info("shared memory through {}", region_socket);
@@ -139,7 +148,8 @@ Daemon::Daemon(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
 Daemon::~Daemon() {
   Shutdown({});
-  // The HTTP server takes up to two seconds to notice that it should stop, and nothing needs to wait for that.
+  // The HTTP server takes up to two seconds to notice that it should stop, and nothing needs to wait for
+  // that.
   parts_->exposer->RemoveCollectable(parts_->metrics);
   std::thread([exposer = std::move(parts_->exposer)] {}).detach();
 }

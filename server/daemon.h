@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "device/engine.h"
+#include "server/data_options.h"
 #include "server/limits.h"
 #include "server/transport.h"
 
@@ -27,11 +28,13 @@ struct DaemonOptions {
   device::EngineOptions engine;
   uint32_t window_bytes = kDefaultWindowBytes;
   Limits limits;
+  DataOptions data;
 };
 
 class Daemon {
  public:
-  // Fails, with the reason, if the device is not usable or an address cannot be had.
+  // Fails, with the reason, if the device is not usable, an address cannot be had, or an index cannot be
+  // loaded.
   static absl::StatusOr<std::unique_ptr<Daemon>> Start(DaemonOptions options);
   // Cancels the calls that are open.
   ~Daemon();

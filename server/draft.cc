@@ -21,12 +21,13 @@ grpc::Slice Lend(device::Buffer buffer) {
   return {kept->data.get(), kept->size, [](void* lent) { delete static_cast<device::Buffer*>(lent); }, kept};
 }
 
-// What lies in the client's own memory is only counted.
-bool IsInline(const device::Buffer& buffer) {
-  return buffer.data != nullptr && buffer.place != device::Place::kShared;
-}
-
 }  // namespace
+
+grpc::Slice ToSlice(const google::protobuf::Message& message) {
+  grpc::Slice slice(message.ByteSizeLong());
+  message.SerializeWithCachedSizesToArray(const_cast<uint8_t*>(slice.begin()));
+  return slice;
+}
 
 uint64_t Draft::AddResults(const device::Batch& batch, uint64_t first, uint64_t count) {
   const uint64_t digest_bytes = IsInline(batch.data) ? kDigestBytes : 0;
@@ -86,8 +87,7 @@ grpc::ByteBuffer Draft::Serialize(bool more) && {
   fields_.set_more(more);
   std::vector<grpc::Slice> slices;
   slices.reserve(3 + digests_.runs.size() + message_digests_.runs.size());
-  const grpc::Slice& head = slices.emplace_back(fields_.ByteSizeLong());
-  fields_.SerializeWithCachedSizesToArray(const_cast<uint8_t*>(head.begin()));
+  slices.push_back(ToSlice(fields_));
   digests_.MoveTo(slices, v1::HashResponse::kDigestsFieldNumber);
   message_digests_.MoveTo(slices, v1::HashResponse::kMessageDigestsFieldNumber);
   return {slices.data(), slices.size()};

@@ -13,6 +13,13 @@
 
 namespace hashmesh::server {
 
+// What lies in the client's own memory is only counted.
+inline bool IsInline(const device::Buffer& buffer) {
+  return buffer.data != nullptr && buffer.place != device::Place::kShared;
+}
+
+grpc::Slice ToSlice(const google::protobuf::Message& message);
+
 class Draft {
  public:
   [[nodiscard]] uint64_t results() const { return fields_.count(); }

@@ -21,8 +21,10 @@ bool Accepts(const pb::FieldDescriptor& field, WireFormatLite::WireType wire_typ
          (field.is_packable() && wire_type == WireFormatLite::WIRETYPE_LENGTH_DELIMITED);
 }
 
-// Every list of numbers in a request is of varints, and each ends with its only byte under 128.
-uint64_t CountVarints(std::string_view bytes) {
+// A list of numbers in a request is of fixed64 or of varints, each of which ends with its only byte under
+// 128.
+uint64_t CountNumbers(const pb::FieldDescriptor& list, std::string_view bytes) {
+  if (list.type() == pb::FieldDescriptor::TYPE_FIXED64) return bytes.size() / sizeof(uint64_t);
   return std::ranges::count_if(bytes, [](char byte) { return static_cast<uint8_t>(byte) < 128; });
 }
 
@@ -70,7 +72,7 @@ absl::Status FieldChecker::CheckField(const Field& field, std::optional<std::str
   }
   if (!field.is_repeated()) return absl::OkStatus();
   uint64_t& count = CountOf(field);
-  count += contents ? CountVarints(*contents) : 1;
+  count += contents ? CountNumbers(field, *contents) : 1;
   if (count <= limits_.batch_messages) return absl::OkStatus();
   return Exhausted(path.ToString(), ": a request may hold ", limits_.batch_messages,
                    " (--max-batch-messages)");
@@ -83,6 +85,6 @@ uint64_t& FieldChecker::CountOf(const Field& list) {
   return counts_.emplace_back(&list, 0).second;
 }
 
-absl::Status Malformed() { return Invalid("the request is not a valid HashRequest"); }
+absl::Status Malformed() { return Invalid("the request is not valid protobuf of its type"); }
 
 }  // namespace hashmesh::server

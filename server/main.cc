@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "server/daemon.h"
+#include "server/store/data_dir.h"
 
 namespace hashmesh::server {
 namespace {
@@ -32,6 +33,21 @@ void AddFlags(CLI::App& app, DaemonOptions& options) {
       ->check(CLI::Range(0, 1024));
   app.add_option("--arena-bytes", options.engine.arena_bytes, "Pinned memory for inboxes and sinks")
       ->transform(size);
+  app.add_option("--device-bytes", options.engine.device_bytes,
+                 "The device's memory for indexes and held groups; 0 is a quarter of it, up to 16 GiB")
+      ->transform(size);
+  options.data = {.dir = store::DataDir::DefaultPath(), .on_demand = true};
+  app.add_option_function<std::string>(
+         "--data-dir",
+         [&options](const std::string& dir) {
+           options.data.dir = dir;
+           options.data.on_demand = false;
+         },
+         "Where durable indexes are kept")
+      ->default_str(options.data.dir);
+  app.add_option("--min-garbage-bytes", options.data.min_garbage_bytes,
+                 "An index is compacted once its garbage outweighs both this and its live entries")
+      ->transform(size);
   app.add_option("--window-bytes", options.window_bytes,
                  "Each stream's HTTP/2 window; raise it for distant clients")
       ->transform(size)
@@ -43,7 +59,7 @@ void AddFlags(CLI::App& app, DaemonOptions& options) {
       ->transform(size)
       ->check(CLI::Range(1 << 16, 1 << 30));
   app.add_option("--max-batch-messages", limits.batch_messages,
-                 "Messages in one request, and likewise its group ends and proved positions")
+                 "Messages or keys in one request, and likewise its group ends and proved positions")
       ->check(CLI::Range(1, 1 << 30));
   app.add_option("--max-streams", limits.streams, "Calls that are open at once")
       ->check(CLI::Range(1U, device::kMostStreams));
@@ -52,6 +68,8 @@ void AddFlags(CLI::App& app, DaemonOptions& options) {
       ->transform(size);
   app.add_option("--max-regions", limits.regions, "Regions that exist at once")
       ->check(CLI::Range(1, 1 << 16));
+  app.add_option("--max-indexes", limits.indexes, "Indexes that exist at once")
+      ->check(CLI::Range(1U, kMostIndexes));
   app.add_option_function<std::string>(
          "--log-level", [](const std::string& level) { spdlog::set_level(spdlog::level::from_str(level)); },
          "The least severe messages to log")
@@ -75,6 +93,7 @@ int Serve(DaemonOptions options) {
   sigaddset(&stop_signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes fails a call, as a full disk does.
   AllowManyFiles();
   KeepMallocPages();
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "server/catalog.h"
+
 namespace hashmesh::server {
 namespace {
 
@@ -71,13 +73,36 @@ void AddEngine(const device::Stats& stats, Scrape& scrape) {
   scrape.Add("open_streams", "Calls that hold an inbox and a sink.", {}, stats.streams);
   scrape.Add("arena_used_bytes", "Pinned memory in use.", {}, stats.arena.used_bytes);
   scrape.Add("arena_capacity_bytes", "Pinned memory for inboxes and sinks.", {}, stats.arena.capacity_bytes);
+  scrape.Add("device_memory_used_bytes", "The main device's memory in use.", {},
+             stats.device_memory.used_bytes);
+  scrape.Add("device_memory_capacity_bytes", "The main device's memory for indexes and stages.", {},
+             stats.device_memory.capacity_bytes);
+}
+
+// The serializer escapes the name.
+void AddIndex(const IndexReport& index, Scrape& scrape) {
+  const Labels labels = {{"index", index.name}};
+  scrape.Add("index_keys", "Keys in the index.", labels, index.table.keys);
+  scrape.Add("index_memory_bytes", "What it takes of the device's memory.", labels, index.table.memory_bytes);
+  scrape.Add("index_lookups_total", "Keys that dedup and find looked for.", labels, index.table.lookups);
+  scrape.Add("index_hits_total", "Those that were there.", labels, index.table.hits);
+  if (!index.store) return;
+  const store::LogStats& log = index.store->log;
+  scrape.Add("index_disk_bytes", "What its segments hold.", labels, index.store->disk_bytes);
+  scrape.Add("index_syncs_total", "Times that its log was synced.", labels, log.syncs);
+  scrape.Add("index_sync_seconds_total", "Time spent writing and syncing its log.", labels,
+             log.sync_time.count());
+  scrape.Add("index_compactions_total", "Times that it was compacted.", labels, index.store->compactions);
+  scrape.Add("index_failed", "1 once a write or a sync has failed and closed it.", labels,
+             log.status.ok() ? 0 : 1);
 }
 
 }  // namespace
 
-Metrics::Metrics(const device::Engine& engine, const Regions& regions)
+Metrics::Metrics(const device::Engine& engine, const Regions& regions, const Catalog& catalog)
     : engine_(engine),
       regions_(regions),
+      catalog_(catalog),
       latency_(
           {1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.1, 0.25, 1, 5, 30}) {}
 
@@ -125,6 +150,7 @@ std::vector<prometheus::MetricFamily> Metrics::Collect() const {
   const Regions::Usage usage = regions_.usage();
   scrape.Add("regions", "Regions of shared memory.", {}, usage.count);
   scrape.Add("region_bytes", "Their size.", {}, usage.bytes);
+  for (const IndexReport& index : catalog_.List()) AddIndex(index, scrape);
   return std::move(scrape.families);
 }
 

@@ -12,15 +12,16 @@
 #include <mutex>
 
 #include "device/engine.h"
+#include "server/method.h"
 #include "server/regions.h"
 
 namespace hashmesh::server {
 
-enum class Method : uint8_t { kHash, kHashStream, kDescribe };
+class Catalog;
 
 class Metrics : public prometheus::Collectable {
  public:
-  Metrics(const device::Engine& engine, const Regions& regions);
+  Metrics(const device::Engine& engine, const Regions& regions, const Catalog& catalog);
 
   void CountBatch(uint64_t bytes, bool shared) { received_bytes_[shared ? 1 : 0] += bytes; }
   void CountResponse(uint64_t bytes) { sent_bytes_ += bytes; }
@@ -35,7 +36,6 @@ class Metrics : public prometheus::Collectable {
   std::vector<prometheus::MetricFamily> Collect() const override;
 
  private:
-  static constexpr std::array<const char*, 3> kMethodNames = {"Hash", "HashStream", "Describe"};
   static constexpr int kStatusCodes = 17;
 
   // Time is added up for all the streams that are held, so a hold counts while it lasts.
@@ -49,6 +49,7 @@ class Metrics : public prometheus::Collectable {
 
   const device::Engine& engine_;
   const Regions& regions_;
+  const Catalog& catalog_;
   std::array<std::atomic<uint64_t>, 2> received_bytes_{};
   std::atomic<uint64_t> sent_bytes_ = 0;
   std::array<std::array<std::atomic<uint64_t>, kStatusCodes>, kMethodNames.size()> calls_{};

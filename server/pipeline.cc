@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "server/choose.h"
+#include "server/leases.h"
 #include "server/limits.h"
-#include "server/status.h"
+#include "server/store/format.h"
 
 namespace hashmesh::server {
 namespace {
@@ -18,17 +20,11 @@ constexpr device::ByteOrder kOrders[] = {device::ByteOrder::kBigEndian, device::
 constexpr device::MerkleScheme kSchemes[] = {device::MerkleScheme::kBitcoin, device::MerkleScheme::kRfc6962,
                                              device::MerkleScheme::kSsz, device::MerkleScheme::kOpenZeppelin};
 constexpr bool kLeavesAreData[] = {true, false};
+constexpr bool kModeAdds[] = {true, false};
 static_assert(std::size(kAlgorithms) == v1::Algorithm_MAX && std::size(kOrders) == v1::ByteOrder_MAX &&
               std::size(kSchemes) == v1::MerkleStage::Scheme_MAX &&
-              std::size(kLeavesAreData) == v1::MerkleStage::Leaves_MAX);
-
-template <class Choice, size_t kCount>
-absl::Status Choose(const char* field, int value, const Choice (&choices)[kCount], Choice& choice) {
-  if (value == 0) return Invalid(field, ": choose one");
-  if (value < 0 || value > int{kCount}) return Invalid(field, ": this version does not know value ", value);
-  choice = choices[value - 1];
-  return absl::OkStatus();
-}
+              std::size(kLeavesAreData) == v1::MerkleStage::Leaves_MAX &&
+              std::size(kModeAdds) == v1::DedupStage::Mode_MAX);
 
 absl::StatusOr<device::StageSpec> ReadHash(const v1::HashStage& stage, bool first) {
   device::HashSpec spec;
@@ -47,6 +43,23 @@ absl::StatusOr<device::StageSpec> ReadBelow(const v1::BelowStage& stage) {
   }
   std::ranges::copy(stage.target(), spec.target.begin());
   HASHMESH_TRY(Choose(".below.order", stage.order(), kOrders, spec.order));
+  return spec;
+}
+
+absl::StatusOr<device::StageSpec> ReadDedup(const v1::DedupStage& stage, const device::Pipeline& before,
+                                            Leases& leases) {
+  device::DedupSpec spec;
+  HASHMESH_TRY(Choose(".dedup.mode", stage.mode(), kModeAdds, spec.adds));
+  const absl::StatusOr<IndexHandle> index = leases.Find(".dedup.index", stage.index());
+  HASHMESH_TRY(index);
+  spec.index = index->table;
+  if (spec.adds) spec.replay = store::ReplayNumber(stage.replay_id());
+  // Stages run side by side, so what one saw of the other's keys would depend on timing.
+  for (const device::StageSpec& earlier : before) {
+    const auto* other = std::get_if<device::DedupSpec>(&earlier);
+    if (other != nullptr && other->index == spec.index && (other->adds || spec.adds))
+      return Invalid(".dedup.index: a stage that adds to an index must be the only one on it");
+  }
   return spec;
 }
 
@@ -85,7 +98,8 @@ absl::StatusOr<device::StageSpec> ReadMerkle(const v1::MerkleStage& stage, bool 
   return spec;
 }
 
-absl::StatusOr<device::StageSpec> ReadStage(const v1::Stage& stage, const device::Pipeline& before) {
+absl::StatusOr<device::StageSpec> ReadStage(const v1::Stage& stage, const device::Pipeline& before,
+                                            Leases& leases) {
   if (!before.empty() && std::holds_alternative<device::MerkleSpec>(before.back())) {
     return Invalid(": nothing may follow merkle");
   }
@@ -95,7 +109,7 @@ absl::StatusOr<device::StageSpec> ReadStage(const v1::Stage& stage, const device
     case v1::Stage::kBelow:
       return ReadBelow(stage.below());
     case v1::Stage::kDedup:
-      return absl::NotFoundError(".dedup.index: there is no such index");
+      return ReadDedup(stage.dedup(), before, leases);
     case v1::Stage::kSmallest:
       return ReadSmallest(stage.smallest());
     case v1::Stage::kSort:
@@ -110,12 +124,15 @@ absl::StatusOr<device::StageSpec> ReadStage(const v1::Stage& stage, const device
 
 }  // namespace
 
-absl::StatusOr<device::Pipeline> ReadPipeline(const v1::HashRequest& request) {
+absl::StatusOr<device::Pipeline> ReadPipeline(const v1::HashRequest& request, Leases& leases) {
   if (request.pipeline().empty()) return Invalid("pipeline: a call's first request needs one");
   device::Pipeline pipeline;
   for (const v1::Stage& stage : request.pipeline()) {
-    absl::StatusOr<device::StageSpec> spec = ReadStage(stage, pipeline);
-    if (!spec.ok()) return Invalid("pipeline[", pipeline.size(), "]", spec.status().message());
+    absl::StatusOr<device::StageSpec> spec = ReadStage(stage, pipeline, leases);
+    if (!spec.ok()) {
+      return absl::Status(spec.status().code(),
+                          absl::StrCat("pipeline[", pipeline.size(), "]", spec.status().message()));
+    }
     pipeline.push_back(*std::move(spec));
   }
   return pipeline;

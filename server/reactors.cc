@@ -25,8 +25,8 @@ class ReactingCall : public Call, public Reactor {
 
 class StreamCall : public ReactingCall<StreamReactor> {
  public:
-  StreamCall(const CallContext& context, const grpc::CallbackServerContext& rpc)
-      : ReactingCall(context, Method::kHashStream), rpc_(rpc) {}
+  StreamCall(const CallContext& context, Method method, const grpc::CallbackServerContext& rpc)
+      : ReactingCall(context, method), rpc_(rpc) {}
 
  private:
   void Read() override { StartRead(&request_); }
@@ -56,8 +56,9 @@ class StreamCall : public ReactingCall<StreamReactor> {
 // A stream of one request, whose one response leaves with the status.
 class UnaryCall : public ReactingCall<grpc::ServerUnaryReactor> {
  public:
-  UnaryCall(const CallContext& context, const grpc::ByteBuffer& request, grpc::ByteBuffer& response)
-      : ReactingCall(context, Method::kHash), request_(request), response_(response) {}
+  UnaryCall(const CallContext& context, Method method, const grpc::ByteBuffer& request,
+            grpc::ByteBuffer& response)
+      : ReactingCall(context, method), request_(request), response_(response) {}
 
  private:
   void Read() override { std::exchange(request_read_, true) ? OnEndOfInput() : OnRequest(request_); }
@@ -74,13 +75,14 @@ class UnaryCall : public ReactingCall<grpc::ServerUnaryReactor> {
 
 }  // namespace
 
-StreamReactor* StartStreamCall(const CallContext& context, const grpc::CallbackServerContext& rpc) {
-  return std::make_shared<StreamCall>(context, rpc)->Start();
+StreamReactor* StartStreamCall(const CallContext& context, Method method,
+                               const grpc::CallbackServerContext& rpc) {
+  return std::make_shared<StreamCall>(context, method, rpc)->Start();
 }
 
-grpc::ServerUnaryReactor* StartUnaryCall(const CallContext& context, const grpc::ByteBuffer& request,
-                                         grpc::ByteBuffer& response) {
-  return std::make_shared<UnaryCall>(context, request, response)->Start();
+grpc::ServerUnaryReactor* StartUnaryCall(const CallContext& context, Method method,
+                                         const grpc::ByteBuffer& request, grpc::ByteBuffer& response) {
+  return std::make_shared<UnaryCall>(context, method, request, response)->Start();
 }
 
 }  // namespace hashmesh::server

@@ -3,11 +3,19 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include <algorithm>
+
 #include "device/check.h"
 #include "hashmesh/v1/hashmesh.pb.h"
 #include "server/status.h"
 
 namespace hashmesh::server {
+
+bool Overlap(const device::Buffer& a, const device::Buffer& b) {
+  const auto a_start = reinterpret_cast<uintptr_t>(a.data.get());
+  const auto b_start = reinterpret_cast<uintptr_t>(b.data.get());
+  return std::max(a_start, b_start) < std::min(a_start + a.size, b_start + b.size);
+}
 
 std::string RandomId() {
   std::string id(16, '\0');
@@ -81,6 +89,17 @@ absl::Status Regions::Resolve(const v1::Span& span, const char* field, device::B
   }
   bytes = region->second.Slice(span.offset(), span.size());
   return absl::OkStatus();
+}
+
+absl::Status Regions::ResolveOutput(const v1::Span& span, const char* field, uint64_t needed_bytes,
+                                    std::initializer_list<const device::Buffer*> inputs,
+                                    device::Buffer& bytes) const {
+  HASHMESH_TRY(Resolve(span, field, bytes));
+  if (bytes.size < needed_bytes)
+    return Invalid(field, ": it has ", bytes.size, " bytes, and this request could give ", needed_bytes);
+  const bool overlaps =
+      std::ranges::any_of(inputs, [&](const auto* input) { return Overlap(bytes, *input); });
+  return overlaps ? Invalid(field, ": it overlaps the request's input") : absl::OkStatus();
 }
 
 Regions::Usage Regions::usage() const {

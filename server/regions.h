@@ -42,6 +42,10 @@ class Regions {
 
   // The one check that every span goes through. `field` names the span in errors.
   absl::Status Resolve(const v1::Span& span, const char* field, device::Buffer& bytes) const;
+  // Also checks that it has room for `needed_bytes`, and overlaps none of `inputs`.
+  absl::Status ResolveOutput(const v1::Span& span, const char* field, uint64_t needed_bytes,
+                             std::initializer_list<const device::Buffer*> inputs,
+                             device::Buffer& bytes) const;
 
   [[nodiscard]] Usage usage() const;
 
@@ -61,6 +65,8 @@ class Regions {
   const std::shared_ptr<Quota> quota_ = std::make_shared<Quota>();
   std::unordered_map<std::string, device::Buffer> regions_;  // Under the quota's mutex.
 };
+
+bool Overlap(const device::Buffer& a, const device::Buffer& b);
 
 // 128 bits that cannot be guessed.
 std::string RandomId();

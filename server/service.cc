@@ -26,15 +26,20 @@ HashService::HashService(const CallContext& context, const std::string& region_s
   limits.set_smallest_k(device::kMaxSmallest);
   limits.set_held_records(device::kMaxHeldRecords);
   limits.set_proved_leaves(device::kMaxProvedLeaves);
+  limits.set_indexes(context.limits.indexes);
+  limits.set_index_name_bytes(kMaxIndexNameBytes);
+  limits.set_index_keys(device::kMaxIndexKeys);
+  limits.set_response_keys(kResponseBytes / InlineBytesPerKey(/*found=*/true, /*value=*/true));
+  limits.set_device_bytes(context.engine.ReadStats().device_memory.capacity_bytes);
 }
 
 grpc::ServerUnaryReactor* HashService::Hash(grpc::CallbackServerContext* /*call*/,
                                             const grpc::ByteBuffer* request, grpc::ByteBuffer* response) {
-  return StartUnaryCall(context_, *request, *response);
+  return StartUnaryCall(context_, Method::kHash, *request, *response);
 }
 
 StreamReactor* HashService::HashStream(grpc::CallbackServerContext* call) {
-  return StartStreamCall(context_, *call);
+  return StartStreamCall(context_, Method::kHashStream, *call);
 }
 
 grpc::ServerUnaryReactor* HashService::Describe(grpc::CallbackServerContext* call,

@@ -21,32 +21,11 @@ constexpr uint32_t BytesTag(int field) {
 
 class Walker {
  public:
-  Walker(grpc::ByteBuffer& bytes, device::Engine& engine, const Limits& limits, WireRequest& request)
-      : slices_(&bytes),
-        input_(&slices_),
-        engine_(engine),
-        limits_(limits),
-        checker_(limits),
-        request_(request) {
+  Walker(grpc::ByteBuffer& bytes, device::Engine& engine, const Limits& limits)
+      : slices_(&bytes), input_(&slices_), engine_(engine), limits_(limits), checker_(limits) {
     input_.PushLimit(static_cast<int>(bytes.Length()));
   }
 
-  absl::Status WalkRequest() {
-    return Walk(request_.fields, {}, [&](uint32_t tag) -> std::optional<absl::Status> {
-      switch (tag) {
-        case BytesTag(v1::HashRequest::kMessagesFieldNumber):
-          return ReadMessage(request_.has_messages);
-        case BytesTag(v1::HashRequest::kTextsFieldNumber):
-          return ReadMessage(request_.has_texts);
-        case BytesTag(v1::HashRequest::kPackedFieldNumber):
-          return WalkPacked();
-        default:
-          return std::nullopt;
-      }
-    });
-  }
-
- private:
   // Offers each field up to the current limit to `take`, and merges the ones that it leaves into `message`.
   template <class Take>
   absl::Status Walk(pb::Message& message, const FieldPath& path, Take take) {
@@ -67,6 +46,45 @@ class Walker {
     return message.MergeFromString(rest) ? absl::OkStatus() : Malformed();
   }
 
+  // As in any protobuf, a later field replaces an earlier one.
+  absl::Status ReadPayload(device::Buffer& payload) {
+    int size = 0;
+    if (!ReadSize(size)) return Malformed();
+    payload = engine_.Allocate(size);
+    return input_.ReadRaw(payload.data.get(), size) ? absl::OkStatus() : Malformed();
+  }
+
+ protected:
+  bool ReadSize(int& size) { return input_.ReadVarintSizeAsInt(&size) && size <= input_.BytesUntilLimit(); }
+
+  grpc::ProtoBufferReader slices_;
+  pb::io::CodedInputStream input_;
+  device::Engine& engine_;
+  const Limits& limits_;
+  FieldChecker checker_;
+};
+
+class HashWalker : Walker {
+ public:
+  HashWalker(grpc::ByteBuffer& bytes, device::Engine& engine, const Limits& limits, WireRequest& request)
+      : Walker(bytes, engine, limits), request_(request) {}
+
+  absl::Status WalkRequest() {
+    return Walk(request_.fields, {}, [&](uint32_t tag) -> std::optional<absl::Status> {
+      switch (tag) {
+        case BytesTag(v1::HashRequest::kMessagesFieldNumber):
+          return ReadMessage(request_.has_messages);
+        case BytesTag(v1::HashRequest::kTextsFieldNumber):
+          return ReadMessage(request_.has_texts);
+        case BytesTag(v1::HashRequest::kPackedFieldNumber):
+          return WalkPacked();
+        default:
+          return std::nullopt;
+      }
+    });
+  }
+
+ private:
   absl::Status WalkPacked() {
     int size = 0;
     if (!ReadSize(size)) return Malformed();
@@ -76,11 +94,7 @@ class Walker {
         Walk(*request_.fields.mutable_packed(), path, [&](uint32_t tag) -> std::optional<absl::Status> {
           if (tag != BytesTag(v1::Packed::kDataFieldNumber)) return std::nullopt;
           request_.has_packed_data = true;
-          int data_size = 0;
-          if (!ReadSize(data_size)) return Malformed();
-          // As in any protobuf, a later `data` replaces an earlier one.
-          request_.payload = engine_.Allocate(data_size);
-          return input_.ReadRaw(request_.payload.data.get(), data_size) ? absl::OkStatus() : Malformed();
+          return ReadPayload(request_.payload);
         }));
     input_.PopLimit(limit);
     return CheckOneForm();
@@ -99,8 +113,6 @@ class Walker {
     return CheckMessageCount(request_.sizes.size(), limits_);
   }
 
-  bool ReadSize(int& size) { return input_.ReadVarintSizeAsInt(&size) && size <= input_.BytesUntilLimit(); }
-
   absl::Status CheckOneForm() const {
     if (request_.has_messages + request_.has_texts + request_.fields.has_packed() < 2)
       return absl::OkStatus();
@@ -111,11 +123,6 @@ class Walker {
     return Invalid(absl::StrJoin(forms, " and "), ": a request gives its messages in one form only");
   }
 
-  grpc::ProtoBufferReader slices_;
-  pb::io::CodedInputStream input_;
-  device::Engine& engine_;
-  const Limits& limits_;
-  FieldChecker checker_;
   WireRequest& request_;
 };
 
@@ -124,7 +131,17 @@ class Walker {
 absl::Status ReadRequest(grpc::ByteBuffer& bytes, device::Engine& engine, const Limits& limits,
                          WireRequest& request) {
   if (!bytes.Valid()) return Malformed();
-  return Walker(bytes, engine, limits, request).WalkRequest();
+  return HashWalker(bytes, engine, limits, request).WalkRequest();
+}
+
+absl::Status ReadRequest(grpc::ByteBuffer& bytes, device::Engine& engine, const Limits& limits,
+                         v1::ApplyRequest& fields, device::Buffer& keys) {
+  if (!bytes.Valid()) return Malformed();
+  Walker walker(bytes, engine, limits);
+  return walker.Walk(fields, {}, [&](uint32_t tag) -> std::optional<absl::Status> {
+    if (tag != BytesTag(v1::ApplyRequest::kKeysFieldNumber)) return std::nullopt;
+    return walker.ReadPayload(keys);
+  });
 }
 
 absl::Status CheckMessageCount(uint64_t count, const Limits& limits) {

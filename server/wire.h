@@ -1,4 +1,4 @@
-// Reads a HashRequest off the wire. The payload is copied once, from gRPC's slices into memory that nodes
+// Reads a request off the wire. The payload is copied once, from gRPC's slices into memory that nodes
 // read. Every other field goes to the generated parser.
 #pragma once
 
@@ -26,6 +26,10 @@ struct WireRequest {
 // two forms at once.
 absl::Status ReadRequest(grpc::ByteBuffer& bytes, device::Engine& engine, const Limits& limits,
                          WireRequest& request);
+
+// Likewise. `keys` gets that field, and `fields` the others.
+absl::Status ReadRequest(grpc::ByteBuffer& bytes, device::Engine& engine, const Limits& limits,
+                         v1::ApplyRequest& fields, device::Buffer& keys);
 
 absl::Status CheckMessageCount(uint64_t count, const Limits& limits);
 

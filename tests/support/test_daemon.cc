@@ -15,6 +15,7 @@ void DaemonTest::SetUp() {
   options_.metrics_listen = "127.0.0.1:0";
   options_.device = GetParam();
   options_.engine.arena_bytes = size_t{256} << 20;
+  options_.data = {.dir = scratch_.path() + "/data", .on_demand = true};
   Restart();
 }
 

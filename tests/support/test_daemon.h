@@ -7,6 +7,7 @@
 #include "server/daemon.h"
 #include "tests/support/back_ends.h"
 #include "tests/support/oracle.h"
+#include "tests/support/scratch_folder.h"
 
 namespace hashmesh::test {
 
@@ -21,6 +22,7 @@ class DaemonTest : public BackEndTest {
   // The sum of the series on /metrics whose line starts with `prefix`. The test fails if there is none.
   [[nodiscard]] double Metric(const std::string& prefix) const;
 
+  const ScratchFolder scratch_;  // Holds the data folder, which lasts across a `Restart`.
   server::DaemonOptions options_;
   std::unique_ptr<server::Daemon> daemon_;
 };

@@ -1,4 +1,4 @@
-#include "server/encoder.h"
+#include "server/hash_encoder.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 
 namespace hashmesh::server {
 
-std::optional<Response> Encoder::Next(device::Stream& stream) {
+std::optional<Response> HashEncoder::Next(device::Stream& stream) {
   while (batch_ || Take(stream)) {
     if (!AddEmitted() || !AddRecords() || !AddFindings()) return Build(false);
     const bool ends_answer = batch_->ends_answer;
@@ -16,7 +16,7 @@ std::optional<Response> Encoder::Next(device::Stream& stream) {
   return std::nullopt;
 }
 
-bool Encoder::Take(device::Stream& stream) {
+bool HashEncoder::Take(device::Stream& stream) {
   batch_ = stream.Take();
   if (!batch_) return false;
   done_ = {};
@@ -24,12 +24,12 @@ bool Encoder::Take(device::Stream& stream) {
   return true;
 }
 
-bool Encoder::AddEmitted() {
+bool HashEncoder::AddEmitted() {
   done_.emitted += draft_.AddMessageDigests(batch_->emitted, done_.emitted);
   return done_.emitted * device::kDigestBytes == batch_->emitted.size;
 }
 
-bool Encoder::AddRecords() {
+bool HashEncoder::AddRecords() {
   const uint64_t first = done_.records;
   bool fits = AddGroupEnds();
   while (fits && done_.records < batch_->count) {
@@ -43,7 +43,7 @@ bool Encoder::AddRecords() {
   return fits;
 }
 
-bool Encoder::AddGroupEnds() {
+bool HashEncoder::AddGroupEnds() {
   while (NextGroupEnd() == records_) {
     if (!draft_.AddGroupEnd()) return false;
     if (++ends_done_ < ends_.front()->group_ends.size()) continue;
@@ -54,7 +54,7 @@ bool Encoder::AddGroupEnds() {
   return true;
 }
 
-bool Encoder::AddFindings() {
+bool HashEncoder::AddFindings() {
   if (batch_->marks == nullptr) return true;
   const device::Marks& marks = *batch_->marks;
   for (; done_.mutated_groups < marks.mutated_groups.size(); ++done_.mutated_groups) {
@@ -66,11 +66,11 @@ bool Encoder::AddFindings() {
   return true;
 }
 
-uint64_t Encoder::NextGroupEnd() const {
+uint64_t HashEncoder::NextGroupEnd() const {
   return ends_.empty() ? UINT64_MAX : ends_.front()->group_ends[ends_done_];
 }
 
-Response Encoder::Build(bool ends_answer) {
+Response HashEncoder::Build(bool ends_answer) {
   device::Check(!ends_answer || ends_.empty(), "a group's end is in the same answer as its records");
   return {std::exchange(draft_, {}).Serialize(!ends_answer), ends_answer};
 }

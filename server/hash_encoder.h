@@ -1,27 +1,17 @@
-// Turns what leaves a sink into responses. It holds one response in the making, one batch, and the group ends
-// that came before their records. One thread at a time may call it.
+// Turns what leaves a sink into HashResponses. It holds one response in the making, one batch, and the group
+// ends that came before their records.
 #pragma once
 
-#include <grpcpp/support/byte_buffer.h>
-
 #include <list>
-#include <optional>
 
-#include "device/stream.h"
+#include "server/codec.h"
 #include "server/draft.h"
 
 namespace hashmesh::server {
 
-struct Response {
-  grpc::ByteBuffer bytes;
-  bool ends_answer;
-};
-
-class Encoder {
+class HashEncoder final : public Encoder {
  public:
-  // Takes from the stream's sink until it has a response, which ends its answer or is as large as one may be.
-  // If the sink runs out first, it keeps what it took.
-  std::optional<Response> Next(device::Stream& stream);
+  std::optional<Response> Next(device::Stream& stream) override;
 
  private:
   // How many of each part of `batch_` are in responses.

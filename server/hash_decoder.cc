@@ -1,9 +1,10 @@
-#include "server/decoder.h"
+#include "server/hash_decoder.h"
 
 #include <algorithm>
 #include <numeric>
 #include <span>
 
+#include "server/hash_encoder.h"
 #include "server/pipeline.h"
 #include "server/status.h"
 #include "server/wire.h"
@@ -24,12 +25,6 @@ bool AllEqual(const Sizes& sizes) {
   return std::ranges::adjacent_find(sizes, std::not_equal_to()) == sizes.end();
 }
 
-bool Overlap(const device::Buffer& a, const device::Buffer& b) {
-  const auto a_start = reinterpret_cast<uintptr_t>(a.data.get());
-  const auto b_start = reinterpret_cast<uintptr_t>(b.data.get());
-  return std::max(a_start, b_start) < std::min(a_start + a.size, b_start + b.size);
-}
-
 // Drops the sizes, so that a client that rewrites them afterwards changes nothing.
 absl::Status RequireDigests(device::Batch& batch) {
   constexpr const char* kReason = "pipeline[0]: this stage takes 32-byte digests, and ";
@@ -46,41 +41,44 @@ absl::Status RequireDigests(device::Batch& batch) {
 
 }  // namespace
 
-absl::StatusOr<device::Batch> Decoder::Decode(grpc::ByteBuffer& bytes) {
+absl::StatusOr<device::Batch> HashDecoder::Decode(grpc::ByteBuffer& bytes) {
   WireRequest request;
-  HASHMESH_TRY(ReadRequest(bytes, engine_, limits_, request));
+  HASHMESH_TRY(ReadRequest(bytes, setting_.engine, setting_.limits, request));
   const v1::HashRequest& fields = request.fields;
   HASHMESH_TRY(DecodePipeline(fields));
   device::Batch batch;
   HASHMESH_TRY(DecodeMessages(request, batch));
-  if (unary_) HASHMESH_TRY(CheckEnd());
-  const absl::StatusOr<Extent> extent = groups_.Mark(
-      shape_, {fields.group_ends().data(), static_cast<size_t>(fields.group_ends_size())}, unary_, batch);
+  if (setting_.unary) HASHMESH_TRY(CheckEnd());
+  const absl::StatusOr<Extent> extent =
+      groups_.Mark(shape_, {fields.group_ends().data(), static_cast<size_t>(fields.group_ends_size())},
+                   setting_.unary, batch);
   HASHMESH_TRY(extent);
   HASHMESH_TRY(DecodeOutputs(fields, shape_.MostResults(*extent), batch));
   if (shape_.takes_digests) HASHMESH_TRY(RequireDigests(batch));
-  if (!unary_) return batch;
+  if (!setting_.unary) return batch;
   const uint64_t most = shape_.MostBytes(*extent, !fields.has_output(), !fields.has_positions_output());
   if (most <= kResponseBytes) return batch;
   return Invalid("the answer could take ", most, " bytes, and Hash gives up to ", kResponseBytes,
                  ", so use HashStream");
 }
 
-absl::StatusOr<std::optional<device::Batch>> Decoder::DecodeEnd() {
+absl::StatusOr<std::optional<device::Batch>> HashDecoder::DecodeEnd() {
   HASHMESH_TRY(CheckEnd());
   device::Batch batch;
-  if (!unary_) HASHMESH_TRY(groups_.Mark(shape_, {}, /*ends_input=*/true, batch));
+  if (!setting_.unary) HASHMESH_TRY(groups_.Mark(shape_, {}, /*ends_input=*/true, batch));
   return batch.marks != nullptr ? std::optional(std::move(batch)) : std::nullopt;
 }
 
-absl::Status Decoder::CheckEnd() const {
+std::unique_ptr<Encoder> HashDecoder::NewEncoder() const { return std::make_unique<HashEncoder>(); }
+
+absl::Status HashDecoder::CheckEnd() const {
   return inside_message_ ? Invalid("last_message_continues: the input ends inside a message")
                          : absl::OkStatus();
 }
 
-absl::Status Decoder::DecodePipeline(const v1::HashRequest& fields) {
+absl::Status HashDecoder::DecodePipeline(const v1::HashRequest& fields) {
   if (!pipeline_.empty() && fields.pipeline().empty()) return absl::OkStatus();
-  absl::StatusOr<device::Pipeline> pipeline = ReadPipeline(fields);
+  absl::StatusOr<device::Pipeline> pipeline = ReadPipeline(fields, setting_.leases);
   HASHMESH_TRY(pipeline);
   if (pipeline_.empty()) {
     pipeline_ = *std::move(pipeline);
@@ -91,13 +89,13 @@ absl::Status Decoder::DecodePipeline(const v1::HashRequest& fields) {
   return absl::OkStatus();
 }
 
-absl::Status Decoder::DecodeMessages(WireRequest& request, device::Batch& batch) {
+absl::Status HashDecoder::DecodeMessages(WireRequest& request, device::Batch& batch) {
   batch.data = std::move(request.payload);
   batch.count = request.sizes.size();
   if (request.fields.has_packed()) {
     HASHMESH_TRY(DecodePacked(request, batch));
   } else if (!AllEqual(request.sizes)) {
-    batch.sizes = CopySizes(engine_, request.sizes);
+    batch.sizes = CopySizes(setting_.engine, request.sizes);
   }
   if (batch.count != 0) {
     inside_message_ = batch.continues = request.fields.last_message_continues();
@@ -107,11 +105,11 @@ absl::Status Decoder::DecodeMessages(WireRequest& request, device::Batch& batch)
   return absl::OkStatus();
 }
 
-absl::Status Decoder::DecodePacked(WireRequest& request, device::Batch& batch) const {
+absl::Status HashDecoder::DecodePacked(WireRequest& request, device::Batch& batch) const {
   const v1::Packed& packed = request.fields.packed();
   if (packed.has_shared()) {
     if (request.has_packed_data) return Invalid("packed.data and packed.shared: give only one");
-    HASHMESH_TRY(regions_.Resolve(packed.shared(), "packed.shared", batch.data));
+    HASHMESH_TRY(setting_.regions.Resolve(packed.shared(), "packed.shared", batch.data));
   }
   const int ways = (packed.message_size() != 0) + !packed.sizes().empty() + packed.has_shared_sizes();
   if (ways > 1) return Invalid("packed.message_size, packed.sizes and packed.shared_sizes: give only one");
@@ -122,13 +120,13 @@ absl::Status Decoder::DecodePacked(WireRequest& request, device::Batch& batch) c
                    packed.message_size());
   }
   batch.count = batch.data.size / packed.message_size();
-  return CheckMessageCount(batch.count, limits_);
+  return CheckMessageCount(batch.count, setting_.limits);
 }
 
-absl::Status Decoder::DecodeSizes(const v1::Packed& packed, device::Batch& batch) const {
+absl::Status HashDecoder::DecodeSizes(const v1::Packed& packed, device::Batch& batch) const {
   const char* field = packed.has_shared_sizes() ? "packed.shared_sizes" : "packed.sizes";
   if (packed.has_shared_sizes()) {
-    HASHMESH_TRY(regions_.Resolve(packed.shared_sizes(), field, batch.sizes));
+    HASHMESH_TRY(setting_.regions.Resolve(packed.shared_sizes(), field, batch.sizes));
     if ((packed.shared_sizes().offset() | batch.sizes.size) % sizeof(uint32_t) != 0) {
       return Invalid(field, ": its offset and size must be multiples of 4");
     }
@@ -136,10 +134,10 @@ absl::Status Decoder::DecodeSizes(const v1::Packed& packed, device::Batch& batch
     if (std::ranges::any_of(packed.sizes(), [](uint64_t size) { return size > UINT32_MAX; })) {
       return Invalid(field, ": each must be under 4 GiB; use packed.message_size or last_message_continues");
     }
-    batch.sizes = CopySizes(engine_, packed.sizes());
+    batch.sizes = CopySizes(setting_.engine, packed.sizes());
   }
   batch.count = batch.sizes.size / sizeof(uint32_t);
-  HASHMESH_TRY(CheckMessageCount(batch.count, limits_));
+  HASHMESH_TRY(CheckMessageCount(batch.count, setting_.limits));
   // The client can still change shared sizes after this, so the engine checks each one again as it uses it.
   const std::span sizes(batch.sizes.As<const uint32_t>(), batch.count);
   const uint64_t sum = std::accumulate(sizes.begin(), sizes.end(), uint64_t{0});
@@ -149,16 +147,12 @@ absl::Status Decoder::DecodeSizes(const v1::Packed& packed, device::Batch& batch
   return absl::OkStatus();
 }
 
-absl::Status Decoder::DecodeOutputs(const v1::HashRequest& fields, uint64_t most_results,
-                                    device::Batch& batch) const {
+absl::Status HashDecoder::DecodeOutputs(const v1::HashRequest& fields, uint64_t most_results,
+                                        device::Batch& batch) const {
   const auto resolve = [&](const v1::Span& span, const char* field, size_t result_bytes,
                            device::Buffer& bytes) {
-    HASHMESH_TRY(regions_.Resolve(span, field, bytes));
-    const uint64_t needed = most_results * result_bytes;
-    if (bytes.size < needed)
-      return Invalid(field, ": it has ", bytes.size, " bytes, and this request could give ", needed);
-    const bool overlaps = Overlap(bytes, batch.data) || Overlap(bytes, batch.sizes);
-    return overlaps ? Invalid(field, ": it overlaps the request's input") : absl::OkStatus();
+    return setting_.regions.ResolveOutput(span, field, most_results * result_bytes,
+                                          {&batch.data, &batch.sizes}, bytes);
   };
   if (fields.has_output())
     HASHMESH_TRY(resolve(fields.output(), "output", device::kDigestBytes, batch.output));
