@@ -29,6 +29,14 @@ struct Buffer {
     return {{data, data.get() + offset}, length, place};
   }
 
+  // Cuts the first `length` bytes off, and returns them.
+  Buffer TakeFront(size_t length) {
+    Buffer front = Slice(0, length);
+    data = {std::move(data), front.data.get() + length};
+    size -= length;
+    return front;
+  }
+
   template <class T>
   [[nodiscard]] T* As() const {
     return reinterpret_cast<T*>(data.get());

@@ -83,8 +83,8 @@ void Stream::Linger(std::chrono::nanoseconds budget) {
 }
 
 std::optional<Batch> Stream::Take() {
-  std::optional<Batch> batch = pipes_.back()->Take();
-  if (batch) pipes_.back()->Release(*batch);
+  std::optional<Batch> batch;
+  if (pipes_.back()->Take() != nullptr) pipes_.back()->Release(&batch);
   return batch;
 }
 

@@ -24,7 +24,7 @@ bool HashStage::Plan(Task& task, uint32_t most_results) {
     batch_ = TakeInput();
     if (batch_ == nullptr) return false;
     BeginBatch();
-    task.marks = batch_->marks;
+    task.results.marks = batch_->marks;
   }
   task.tile.algorithm = spec_.algorithm;
   task.tile.flags = spec_.zero_prefix ? kZeroPrefix : 0;
@@ -34,7 +34,8 @@ bool HashStage::Plan(Task& task, uint32_t most_results) {
   const uint64_t first = message_;
   if (message_ < batch_->count) PlanMessages(task, most_results);
   if (batch_->positions.data != nullptr) {
-    task.positions = batch_->positions.Slice(first * sizeof(uint64_t), task.tile.results * sizeof(uint64_t));
+    task.results.positions =
+        batch_->positions.Slice(first * sizeof(uint64_t), task.tile.results * sizeof(uint64_t));
   }
   if (message_ == batch_->count && offset_ != batch_->data.size && !task.device) task.failure = BadSizes();
   task.closes_input = (message_ == batch_->count && offset_ == batch_->data.size) || !task.failure.ok();
@@ -44,6 +45,10 @@ bool HashStage::Plan(Task& task, uint32_t most_results) {
 
 void HashStage::BeginBatch() {
   message_ = offset_ = 0;
+  // Small batches tend to be alike, and are placed the same whatever else is running.
+  const Likeness likeness{batch_->count, batch_->data.size, batch_->data.place,
+                          batch_->sizes.data != nullptr};
+  if (std::exchange(likeness_, likeness) == likeness && !likeness.listed && likeness.bytes <= 4096) return;
   one_size_ = batch_->count == 0 ? 0 : batch_->data.size / batch_->count;
   usual_run_.reset();
   gpu_reaches_ =
@@ -52,6 +57,9 @@ void HashStage::BeginBatch() {
   const uint64_t cost = CostOf(batch_->data.size, batch_->count);
   // The batches that are still running keep nodes busy too.
   const uint64_t backlog = std::max(cost, held_bytes() / 64);
+  // Beside a GPU, a cell in pinned memory may have to be the pipe's reserve.
+  const bool own_cells = FeedsSink() ? batch_->output.data == nullptr : spec_.emit;
+  const uint32_t most_results = resources_.gpu != nullptr && own_cells ? kReserveResults : 2048;
   // A GPU tile is at least a row, and larger only in a batch that fills the link anyway. A message belongs on
   // the GPU if a lane is through it in about 100 us, or in the time that the whole batch takes on the CPU.
   const bool only_gpu_reaches = batch_->data.place == Place::kDevice;
@@ -59,9 +67,9 @@ void HashStage::BeginBatch() {
       SizeLimit(only_gpu_reaches ? spec_.rounds : std::max<uint64_t>({80, cost / 256, backlog / 1024}));
   budgets_[static_cast<int>(Device::kCuda)] = {.least_size = 0,
                                                .size_limit = gpu_limit,
-                                               .tile_cost = std::min<uint64_t>(cost / 128, 768),
+                                               .tile_cost = std::min<uint64_t>(cost / 128, 1536),
                                                .row = kWarpLanes,
-                                               .messages = kReserveResults};
+                                               .messages = most_results};
   // A CPU tile is worth a thread's waking. SIMD lanes win once there are some 8 messages for each core.
   const BackendInfo& cpu = resources_.cpu->backend().info();
   budgets_[static_cast<int>(Device::kCpu)] = {
@@ -69,8 +77,7 @@ void HashStage::BeginBatch() {
       .size_limit = SizeLimit(std::max<uint64_t>(80, backlog / (uint64_t{8} * cpu.nodes))),
       .tile_cost = std::clamp<uint64_t>(cost / (uint64_t{4} * cpu.nodes), 1536, 6144),
       .row = cpu.lanes,
-      // Between the GPU's stages, a CPU tile's cell may have to be the pipe's reserve.
-      .messages = resources_.gpu != nullptr ? kReserveResults : 2048};
+      .messages = most_results};
 }
 
 uint64_t HashStage::SizeOf(uint64_t message) const {
@@ -85,7 +92,7 @@ void HashStage::PlanMessages(Task& task, uint32_t most_results) {
   if (long_message_ == nullptr && most != 0) {
     if (!usual_run_ || usual_run_->count > most) {
       run = FindRun(most);
-      if (batch_->sizes.data == nullptr && run.count < most) usual_run_ = run;
+      if (batch_->sizes.data == nullptr && (run.count < most || most == batch_->count)) usual_run_ = run;
     } else {
       run = *usual_run_;
     }

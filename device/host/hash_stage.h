@@ -33,6 +33,15 @@ class HashStage : public Stage {
     bool serial = false;
   };
 
+  struct Likeness {
+    uint64_t count;
+    size_t bytes;
+    Place place;
+    bool listed;
+
+    bool operator==(const Likeness&) const = default;
+  };
+
   struct Row {
     uint32_t count = 0;
     uint32_t longest = 0;
@@ -68,6 +77,7 @@ class HashStage : public Stage {
 
   // The batch in hand, and how far it is cut.
   const Batch* batch_ = nullptr;
+  std::optional<Likeness> likeness_;
   uint64_t message_ = 0;
   uint64_t offset_ = 0;
   uint64_t one_size_ = 0;

@@ -11,14 +11,18 @@ class LoadStage : public Stage {
   LoadStage(const Wiring& wiring, const LoadSpec& /*spec*/) : Stage(wiring, StageKind::kLoad) {}
 
  private:
-  static constexpr uint32_t kGpuTileRecords = 1024;
+  static constexpr uint32_t kGpuTileRecords = 2048;
   static constexpr uint32_t kCpuTileRecords = 8192;
 
+  // A copy only waits for the link, so few fill it. More would make every later stage queue there.
+  static constexpr size_t kMostTiles = 256;
+
   bool Plan(Task& task, uint32_t most_results) override {
+    if (open_tasks() == kMostTiles) return false;
     if (batch_ == nullptr) {
       batch_ = TakeInput();
       if (batch_ == nullptr) return false;
-      task.marks = batch_->marks;
+      task.results.marks = batch_->marks;
       done_ = 0;
     }
     task.expected_results = batch_->count - done_;

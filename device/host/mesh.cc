@@ -11,7 +11,7 @@ absl::StatusOr<std::unique_ptr<Mesh>> Mesh::Create(std::unique_ptr<Backend> back
                                                    Callbacks callbacks) {
   const BackendInfo& info = backend->info();
   // CPU nodes are few, so they need a queue behind them to ride out the host's pauses.
-  const uint32_t link_slots = backend->CallsHost() ? std::max(64U, 16 * info.nodes) : info.nodes - info.rings;
+  const uint32_t link_slots = backend->CallsHost() ? std::max(64U, 16 * info.nodes) : info.nodes * 2 / 3;
   const uint32_t compute_slots = 4 * info.nodes;
   std::unique_ptr<Mesh> mesh(new Mesh(std::move(backend), ports, link_slots, compute_slots));
   if (absl::Status status = mesh->AllocateView(ports); !status.ok()) return status;

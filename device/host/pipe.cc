@@ -11,20 +11,21 @@ ptrdiff_t ChargeOf(const Buffer& buffer) {
   return buffer.place == Place::kShared ? 0 : static_cast<ptrdiff_t>(buffer.size);
 }
 
-// What a batch holds besides its messages or cells.
-ptrdiff_t ExtraChargeOf(const Batch& batch) {
-  size_t bytes = 0;
-  if (batch.marks != nullptr) {
-    bytes = (batch.marks->group_ends.size() + batch.marks->mutated_groups.size()) * sizeof(uint64_t);
-    for (const Proof& proof : batch.marks->proofs) bytes += sizeof(proof) + proof.siblings.size();
-    if (const auto& request = batch.marks->index_request)
-      bytes += ChargeOf(request->values) + ChargeOf(request->tags);
-    if (const auto& results = batch.marks->index_results) {
-      bytes += ChargeOf(results->found) + ChargeOf(results->values) + ChargeOf(results->entries);
-    }
+ptrdiff_t ChargeOf(const Marks* marks) {
+  if (marks == nullptr) return 0;
+  size_t bytes = (marks->group_ends.size() + marks->mutated_groups.size()) * sizeof(uint64_t);
+  for (const Proof& proof : marks->proofs) bytes += sizeof(proof) + proof.siblings.size();
+  if (const auto& request = marks->index_request)
+    bytes += ChargeOf(request->values) + ChargeOf(request->tags);
+  if (const auto& results = marks->index_results) {
+    bytes += ChargeOf(results->found) + ChargeOf(results->values) + ChargeOf(results->entries);
   }
-  return static_cast<ptrdiff_t>(bytes) + ChargeOf(batch.sizes) + ChargeOf(batch.positions) +
-         ChargeOf(batch.emitted);
+  return static_cast<ptrdiff_t>(bytes);
+}
+
+ptrdiff_t ChargeOf(const Batch& batch) {
+  return ChargeOf(batch.data) + ChargeOf(batch.sizes) + ChargeOf(batch.positions) + ChargeOf(batch.emitted) +
+         ChargeOf(batch.marks.get());
 }
 
 Buffer HeapCopy(const Buffer& buffer) {
@@ -65,8 +66,8 @@ Buffer Pipe::Reserve(size_t size, size_t expected, Device writer) {
   }
   Buffer cells;
   if (chunk.data != nullptr) {
-    cells = chunk.Slice(0, size);
-    chunk = chunk.size > size ? chunk.Slice(size, chunk.size - size) : Buffer{};
+    cells = chunk.TakeFront(size);
+    if (chunk.size == 0) chunk = {};
   } else if (!reserve_in_use_ && size <= kReserveBytes) {
     reserve_in_use_ = true;
     cells = {{std::shared_ptr<void>(), reserve_}, size, Place::kPinned};
@@ -90,54 +91,59 @@ Buffer Pipe::AllocateChunk(size_t size, Device writer) {
   return chunk.data == nullptr && cpu_only ? AllocateHeap(size) : chunk;
 }
 
-void Pipe::Push(Batch batch) {
-  if (accepted_ != nullptr) accepted_->Add(batch.records());
+Batch* Pipe::Push(Results& results) {
+  const uint64_t count = results.cell.size / kDigestBytes;
+  if (accepted_ != nullptr) accepted_->Add(count);
   // Whoever takes from a sink keeps the bytes for as long as it likes.
-  if (batch.emitted.data.get() == reserve_) batch.emitted = HeapCopy(batch.emitted);
-  if (kind_ == PipeKind::kSink && batch.data.data.get() == reserve_) {
-    batch.data = HeapCopy(batch.data);
+  if (results.emitted.data.get() == reserve_) results.emitted = HeapCopy(results.emitted);
+  if (kind_ == PipeKind::kSink && results.cell.data.get() == reserve_) {
+    results.cell = HeapCopy(results.cell);
     reserve_in_use_ = false;
   }
-  Charge(ExtraChargeOf(batch));
-  if (kind_ != PipeKind::kInbox && MergeIntoLast(batch)) return;
-  queue_.push_back(std::move(batch));
-  ++batches_;
+  Charge(ChargeOf(results.marks.get()) + ChargeOf(results.positions) + ChargeOf(results.emitted));
+  if (MergeIntoLast(results)) return nullptr;
+  Batch& batch = queue_.emplace_back();
+  batch.data = std::move(results.cell);
+  batch.count = count;
+  if (results.positions.data != nullptr) batch.positions = std::move(results.positions);
+  if (results.emitted.data != nullptr) batch.emitted = std::move(results.emitted);
+  batch.marks = std::move(results.marks);
+  batch.ends_answer = results.ends_answer;
+  return &batch;
 }
 
 // A batch is released whole, so it is kept to a fraction of the pipe.
-bool Pipe::MergeIntoLast(const Batch& batch) {
-  if (queue_.empty() || batch.marks != nullptr || batch.data.data.get() == reserve_) return false;
+bool Pipe::MergeIntoLast(const Results& results) {
+  if (taken_ == queue_.size() || results.marks != nullptr || results.cell.data.get() == reserve_)
+    return false;
   Batch& last = queue_.back();
   const bool small = kind_ == PipeKind::kSink || last.data.size < limits_.bytes / 8;
-  if (!small || last.ends_answer || !Follows(last.data, batch.data) ||
-      !Follows(last.positions, batch.positions) || !Follows(last.emitted, batch.emitted)) {
+  if (!small || last.ends_answer || !Follows(last.data, results.cell) ||
+      !Follows(last.positions, results.positions) || !Follows(last.emitted, results.emitted)) {
     return false;
   }
-  last.data.size += batch.data.size;
-  last.positions.size += batch.positions.size;
-  last.emitted.size += batch.emitted.size;
-  last.count += batch.count;
-  last.ends_answer = batch.ends_answer;
+  last.data.size += results.cell.size;
+  last.positions.size += results.positions.size;
+  last.emitted.size += results.emitted.size;
+  last.count += results.cell.size / kDigestBytes;
+  last.ends_answer = results.ends_answer;
   return true;
 }
 
-void Pipe::Admit(Batch batch) {
-  Charge(ChargeOf(batch.data));
-  Push(std::move(batch));
+void Pipe::Admit(Batch&& batch) {
+  accepted_->Add(batch.records());
+  Charge(ChargeOf(batch));
+  queue_.emplace_back(std::move(batch));
 }
 
-std::optional<Batch> Pipe::Take() {
-  if (queue_.empty()) return std::nullopt;
-  std::optional<Batch> batch = std::move(queue_.front());
-  queue_.pop_front();
-  return batch;
-}
-
-void Pipe::Release(const Batch& batch) {
+void Pipe::Release(std::optional<Batch>* to) {
+  Batch& batch = queue_.front();
   if (batch.data.data.get() == reserve_) reserve_in_use_ = false;
-  --batches_;
-  Charge(-ChargeOf(batch.data) - ExtraChargeOf(batch));
+  Charge(-ChargeOf(batch));
   if (used_bytes_ == 0) chunks_ = {};
+  if (to != nullptr) to->emplace(std::move(batch));
+  queue_.pop_front();
+  --taken_;
 }
 
 void Pipe::Charge(ptrdiff_t bytes) {

@@ -6,12 +6,21 @@
 // of its own, one tile at a time: it slows down, but never waits for another stream.
 #pragma once
 
-#include <deque>
 #include <optional>
 
+#include "device/host/fifo.h"
 #include "device/host/resources.h"
 
 namespace hashmesh::device {
+
+// What one task adds to a pipe. The fields are as in Batch.
+struct Results {
+  Buffer cell;
+  Buffer positions;
+  Buffer emitted;
+  std::shared_ptr<const Marks> marks;
+  bool ends_answer = false;
+};
 
 class Pipe {
  public:
@@ -31,24 +40,31 @@ class Pipe {
   [[nodiscard]] PipeKind kind() const { return kind_; }
   [[nodiscard]] const Limits& limits() const { return limits_; }
   [[nodiscard]] Arena& ArenaFor(Device writer) const;
-  [[nodiscard]] bool HasRoom() const { return batches_ < limits_.batches && used_bytes_ < limits_.bytes; }
+  [[nodiscard]] bool HasRoom() const {
+    return queue_.size() < limits_.batches && used_bytes_ < limits_.bytes;
+  }
   [[nodiscard]] bool Empty() const { return queue_.empty(); }
 
   // Cells of `size` bytes that `writer`'s nodes can reach, or no data if the pipe has no room. `expected` is
   // how many bytes the producer is about to ask for, these included, so that they can lie end to end.
   Buffer Reserve(size_t size, size_t expected, Device writer);
 
-  // Queues a batch of reserved cells. One that follows the last in memory is merged into it.
-  void Push(Batch batch);
+  // Queues filled cells and what travels beside them. Where they follow the last batch in memory, they join
+  // it. Otherwise the new batch is returned, for the rest to be filled in.
+  Batch* Push(Results& results);
   // Queues a batch that lies in memory of its own.
-  void Admit(Batch batch);
+  void Admit(Batch&& batch);
 
-  std::optional<Batch> Take();
-  void Release(const Batch& batch);
+  // The next batch, or null. It stays in the pipe, and takes up room, until it is released. That goes oldest
+  // first.
+  Batch* Take() { return taken_ < queue_.size() ? &queue_[taken_++] : nullptr; }
+  [[nodiscard]] const Batch& Taken(size_t index) const { return queue_[index]; }
+  // Moves the batch to `to`, if that is set.
+  void Release(std::optional<Batch>* to = nullptr);
 
  private:
   Buffer AllocateChunk(size_t size, Device writer);
-  bool MergeIntoLast(const Batch& batch);
+  bool MergeIntoLast(const Results& results);
   void Charge(ptrdiff_t bytes);
 
   Resources& resources_;
@@ -57,8 +73,8 @@ class Pipe {
   PipeTallies& tallies_;
   Tally* const accepted_;
 
-  std::deque<Batch> queue_;
-  size_t batches_ = 0;     // Pushed, and not released.
+  Fifo<Batch> queue_;
+  size_t taken_ = 0;
   size_t used_bytes_ = 0;  // Reserved or admitted, and not released.
 
   std::array<Buffer, 2> chunks_;  // For each device: memory that is allocated, and not yet cut into cells.

@@ -11,7 +11,7 @@
 namespace hashmesh::device {
 namespace {
 
-constexpr uint32_t kCopyTileBytes = 64 * 1024;
+constexpr uint32_t kCopyTileBytes = 128 * 1024;
 constexpr uint32_t kMaskTileRecords = 16 * 1024;
 constexpr uint64_t kPositionsAtOnce = 16 * 1024;
 
@@ -117,7 +117,7 @@ Turn RoundStage::Announce(Marks& marks) {
   if (marks.group_ends.empty() && marks.mutated_groups.empty() && marks.proofs.empty() && !marks.ends_input &&
       !marks.index_results)
     return {};
-  task_->marks = std::make_shared<const Marks>(std::exchange(marks, {}));
+  task_->results.marks = std::make_shared<const Marks>(std::exchange(marks, {}));
   task_ready_ = true;
   return {};
 }
@@ -266,8 +266,8 @@ Turn RoundStage::Pass(Tile tile, uint64_t expected_results) {
   const Buffer& output = UnclosedInput().positions_output;
   if (gives_last_positions() && output.data != nullptr) {
     Check(positions_offset_ + size <= output.size, "positions_output has room");
-    task_->positions = output.Slice(positions_offset_, size);
-    task_->positions.place = Place::kShared;
+    task_->results.positions = output.Slice(positions_offset_, size);
+    task_->results.positions.place = Place::kShared;
     positions_offset_ += size;
   } else {
     if (spare_positions_.size < size) {
@@ -275,11 +275,10 @@ Turn RoundStage::Pass(Tile tile, uint64_t expected_results) {
                                   std::min(expected_results, kPositionsAtOnce) * sizeof(uint64_t));
       FreeLast();  // The tasks hold it, and then the pipe.
     }
-    task_->positions = spare_positions_.Slice(0, size);
-    spare_positions_ = spare_positions_.Slice(size, spare_positions_.size - size);
+    task_->results.positions = spare_positions_.TakeFront(size);
   }
   task_->expected_results = expected_results;
-  tile.pick.picked_positions = task_->positions.As<uint64_t>();
+  tile.pick.picked_positions = task_->results.positions.As<uint64_t>();
   return Run(tile);
 }
 

@@ -61,28 +61,23 @@ bool Stage::Retire() {
 }
 
 void Stage::PassOn(Task& task) {
-  // A task that follows the last close has nothing to pass on.
-  if (inputs_.empty()) return;
-  const Batch& input = inputs_.front();
-  const bool ends_answer = task.closes_input && input.ends_answer;
-  const bool forwards_emitted = task.closes_input && input.emitted.size != 0;
-  if (task.tile.results != 0 || ends_answer || forwards_emitted || task.marks != nullptr) {
-    Batch batch{.data = std::move(task.cell),
-                .count = task.tile.results,
-                .positions = std::move(task.positions),
-                .marks = std::move(task.marks),
-                .ends_answer = ends_answer};
-    if (task.emits || forwards_emitted) batch.emitted = task.emits ? batch.data : input.emitted;
-    if (!FeedsSink()) {
-      batch.output = input.output;
-      batch.positions_output = input.positions_output;
+  Results& results = task.results;
+  if (task.emits) results.emitted = results.cell;
+  if (task.closes_input) {
+    const Batch& input = input_.Taken(0);
+    results.ends_answer = input.ends_answer;
+    if (input.emitted.size != 0) results.emitted = input.emitted;
+  }
+  if (results.cell.size != 0 || results.ends_answer || results.emitted.size != 0 ||
+      results.marks != nullptr) {
+    if (Batch* batch = output_.Push(results); batch != nullptr && !FeedsSink()) {
+      batch->output = input_.Taken(0).output;
+      batch->positions_output = input_.Taken(0).positions_output;
     }
-    output_.Push(std::move(batch));
   }
   if (task.closes_input) {
-    held_bytes_ -= input.data.size;
-    input_.Release(input);
-    inputs_.pop_front();
+    held_bytes_ -= input_.Taken(0).data.size;
+    input_.Release();
     --planned_closes_;
   }
 }
@@ -99,8 +94,8 @@ bool Stage::OfferCells() {
 
 bool Stage::Cut() {
   const size_t before = tasks_.size();
-  while (next_ || PlanNext()) {
-    Task& task = *next_;
+  while (tasks_.Next() || PlanNext()) {
+    Task& task = *tasks_.Next();
     if (!task.tile.has_cell && without_cell_ == 0) FindCell(task);
     // Only a tile that the carry could hold goes to the nodes without a cell.
     if (!task.tile.has_cell && task.tile.results > kCarryResults) break;
@@ -117,8 +112,7 @@ bool Stage::Cut() {
       Post(task);
     }
     without_cell_ += task.tile.has_cell ? 0 : 1;
-    tasks_.push_back(std::move(task));
-    next_.reset();
+    tasks_.Commit();
   }
   return tasks_.size() != before;
 }
@@ -127,20 +121,20 @@ bool Stage::PlanNext() {
   if (cancel_due_ && !shielded_) return false;
   // Nothing is planned past a task that is bound to fail.
   if (!tasks_.empty() && !tasks_.back().failure.ok()) return false;
-  Task& task = next_.emplace();
+  Task& task = tasks_.Next().emplace();
   if (!Plan(task, without_cell_ == 0 && output_.HasRoom() ? UINT16_MAX : kCarryResults)) {
-    next_.reset();
+    tasks_.Next().reset();
     return false;
   }
   task.tile.stage = kind_;
   if (FeedsSink() && task.tile.results != 0 && UnclosedInput().output.data != nullptr) {
     const size_t size = size_t{task.tile.results} * kDigestBytes;
     Check(output_offset_ + size <= UnclosedInput().output.size, "the output has room");
-    task.cell = UnclosedInput().output.Slice(output_offset_, size);
-    task.cell.place = Place::kShared;
+    task.results.cell = UnclosedInput().output.Slice(output_offset_, size);
+    task.results.cell.place = Place::kShared;
     output_offset_ += size;
   }
-  if (task.closes_input && inputs_[planned_closes_++].ends_answer) output_offset_ = 0;
+  if (task.closes_input && input_.Taken(planned_closes_++).ends_answer) output_offset_ = 0;
   return true;
 }
 
@@ -148,16 +142,16 @@ bool Stage::FindCell(Task& task) {
   if (!output_.HasRoom()) return false;
   if (task.tile.results != 0) {
     const Device writer = *task.device;
-    if (task.cell.data == nullptr) {
-      task.cell = output_.Reserve(size_t{task.tile.results} * kDigestBytes,
-                                  task.expected_results * kDigestBytes, writer);
+    if (task.results.cell.data == nullptr) {
+      task.results.cell = output_.Reserve(size_t{task.tile.results} * kDigestBytes,
+                                          task.expected_results * kDigestBytes, writer);
     }
-    if (task.cell.data == nullptr) {
+    if (task.results.cell.data == nullptr) {
       if (task.tile.results <= kReserveResults) return false;
       // It is too large to wait for the pipe's reserve.
       task = {.failure = OutOfMemory(output_.ArenaFor(writer))};
     }
-    task.tile.output = task.cell.data.get();
+    task.tile.output = task.results.cell.data.get();
   }
   return task.tile.has_cell = true;
 }
@@ -204,10 +198,10 @@ bool Stage::Watch() {
   return false;
 }
 
-// To wake the host seldom and yet before the nodes run dry: the end of the oldest batch or the middle of the
+// To wake the host seldom and yet before the nodes run dry: the end of the oldest batch or a third of the
 // tasks, whichever comes first. At a barrier there is nothing to do until the end.
 size_t Stage::LastToWatch() const {
-  const size_t most = barrier_ ? tasks_.size() - 1 : tasks_.size() / 2;
+  const size_t most = barrier_ ? tasks_.size() - 1 : tasks_.size() / 3;
   size_t last = 0;
   for (; last < most && !tasks_[last].closes_input; ++last) {
     const Task& next = tasks_[last + 1];
@@ -248,10 +242,10 @@ void Stage::Cancel() {
   cancel_due_ = true;
   if (shielded_) return;
   cancelled_ = true;
-  for (const Task& task : tasks_) {
-    if (task.posted) PortOf(task).PostCancel();
+  for (size_t i = 0; i < tasks_.size(); ++i) {
+    if (tasks_[i].posted) PortOf(tasks_[i]).PostCancel();
   }
-  next_.reset();
+  tasks_.Next().reset();
   deferred_.clear();
 }
 
@@ -261,16 +255,15 @@ void Stage::DropInput() {
   tallies_.dropped.Add(std::exchange(unposted_records_, 0));
   if (!tasks_.empty()) return;
   OnDrained();
-  for (const Batch& batch : inputs_) input_.Release(batch);
-  inputs_.clear();
+  while (!input_.Empty()) input_.Release();
 }
 
 const Batch* Stage::TakeInput() {
-  std::optional<Batch> batch = input_.Take();
-  if (!batch) return nullptr;
+  const Batch* batch = input_.Take();
+  if (batch == nullptr) return nullptr;
   unposted_records_ += batch->records();
   held_bytes_ += batch->data.size;
-  return &inputs_.emplace_back(*std::move(batch));
+  return batch;
 }
 
 }  // namespace hashmesh::device

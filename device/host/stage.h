@@ -26,16 +26,14 @@ struct Task {
   bool closes_input = false;
   // If it has no tile, it may fail the stream when its turn comes.
   absl::Status failure;
-  // What goes into the next pipe beside its results.
-  Buffer positions;
-  std::shared_ptr<const Marks> marks;
+  // What goes into the next pipe. The Stage fills in the cell, and sets `emitted` to that if the task
+  // `emits`.
+  Results results;
   bool emits = false;
   // Memory that the tile uses.
   std::shared_ptr<void> keep;
 
-  // The Stage's own.
-  Buffer cell;
-  bool posted = false;
+  bool posted = false;  // The Stage's own.
 };
 
 class Stage {
@@ -55,7 +53,7 @@ class Stage {
   bool Advance();
   bool Watch();
   void Cancel();
-  [[nodiscard]] bool Idle() const { return tasks_.empty() && inputs_.empty() && input_.Empty(); }
+  [[nodiscard]] bool Idle() const { return tasks_.empty() && input_.Empty(); }
   [[nodiscard]] const absl::Status& status() const { return status_; }
 
  protected:
@@ -69,7 +67,7 @@ class Stage {
   [[nodiscard]] uint64_t held_bytes() const { return held_bytes_; }
 
   // The oldest batch that no planned task closes.
-  [[nodiscard]] const Batch& UnclosedInput() const { return inputs_[planned_closes_]; }
+  [[nodiscard]] const Batch& UnclosedInput() const { return input_.Taken(planned_closes_); }
 
   // Once raised, the stage is at the barrier until every task has ended.
   void RaiseBarrier() { barrier_ = true; }
@@ -101,6 +99,7 @@ class Stage {
   static absl::Status BadSizes();
   [[nodiscard]] absl::Status OutOfMemory(const Arena& arena) const;
 
+  [[nodiscard]] size_t open_tasks() const { return tasks_.size(); }
   // The rank of the task being planned, among all the stage's tasks.
   [[nodiscard]] uint64_t planned_tasks() const { return retired_ + tasks_.size(); }
 
@@ -134,17 +133,16 @@ class Stage {
   Port cpu_port_;
   std::optional<Port> gpu_port_;
 
-  std::deque<Batch> inputs_;
-  uint64_t unposted_records_ = 0;  // Of `inputs_`.
+  uint64_t unposted_records_ = 0;  // Of the batches that it has taken.
   uint64_t held_bytes_ = 0;
   size_t planned_closes_ = 0;
   uint64_t output_offset_ = 0;  // How much of the answer's `output` is spoken for.
 
-  std::deque<Task> tasks_;  // In order. The last `without_cell_` wait for room in the next pipe.
+  Fifo<Task> tasks_;  // In order. The last `without_cell_` wait for room in the next pipe, and the one
+  // behind them, if it is there, for a slot.
   size_t without_cell_ = 0;
   uint64_t retired_ = 0;           // The rank of `tasks_.front()` among all the stage's tasks.
   std::deque<uint64_t> deferred_;  // The ranks of tasks that wait for others.
-  std::optional<Task> next_;       // Planned, and waiting for a slot.
 
   const uint16_t port_;
   uint64_t values_ = 0;
