@@ -43,7 +43,7 @@ TEST_P(Daemon, AnswersHealthChecks) {
   using grpc::health::v1::HealthCheckRequest;
   using grpc::health::v1::HealthCheckResponse;
   grpc::TemplatedGenericStub<HealthCheckRequest, HealthCheckResponse> stub(Connect());
-  for (const char* service : {"", "hashmesh.v1.HashService"}) {
+  for (const char* service : {"", "hashmesh.v1.HashService", "hashmesh.v1.IndexService"}) {
     grpc::ClientContext context;
     HealthCheckRequest request;
     request.set_service(service);

@@ -24,6 +24,10 @@ class ScratchFolder {
   std::string path_ = ::testing::TempDir() + "hashmesh-XXXXXX";
 };
 
+inline ptrdiff_t CountFiles(const std::string& folder) {
+  return std::distance(std::filesystem::directory_iterator(folder), {});
+}
+
 inline std::string ReadWholeFile(const std::string& path) {
   std::string bytes(std::filesystem::file_size(path), '\0');
   EXPECT_TRUE(std::ifstream(path).read(bytes.data(), bytes.size())) << path;
