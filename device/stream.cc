@@ -12,7 +12,7 @@ namespace {
 // Between stages. On a GPU a round must be long enough to hide its barriers, and there is the memory for
 // that.
 size_t InnerPipeBytes(const Resources& resources) {
-  return resources.gpu != nullptr ? resources.on_device->Fill().capacity_bytes / 128 : size_t{4} << 20;
+  return resources.gpu != nullptr ? resources.on_device->Fill().capacity_bytes / 64 : size_t{4} << 20;
 }
 
 }  // namespace
@@ -78,8 +78,8 @@ bool Stream::Advance() {
   return moved;
 }
 
-void Stream::Linger(std::chrono::nanoseconds budget) {
-  SpinUntil(budget, [this] { return Advance() && Idle(); });
+bool Stream::Linger(std::chrono::nanoseconds budget) {
+  return SpinUntil(budget, [this] { return Advance() && Idle(); });
 }
 
 std::optional<Batch> Stream::Take() {

@@ -58,9 +58,9 @@ class Stream {
   // Passes on finished tiles and starts new ones. Returns whether anything moved.
   bool Advance();
 
-  // Advances until the stream is idle, for at most `budget`. For work that takes less time than waking a
-  // thread.
-  void Linger(std::chrono::nanoseconds budget);
+  // Advances until the stream is idle, for at most `budget`, and returns whether it is. For work that takes
+  // less time than waking a thread.
+  bool Linger(std::chrono::nanoseconds budget);
 
   // The oldest results in the sink, which has that much more room at the next `Advance`.
   std::optional<Batch> Take();

@@ -27,9 +27,8 @@ MerkleStage::MerkleStage(const Wiring& wiring, const MerkleSpec& spec)
 absl::Status MerkleStage::CheckGroup(uint64_t size, bool closed) { return CheckTree(spec_, size, closed); }
 
 Script MerkleStage::RunRound(const Round& round) {
-  const uint64_t sent_up = round.inputs.front().first - round.first_group_start - tiers_[0].size();
-  co_yield Append(tiers_[0], round, /*keeps_positions=*/proves_);
-  co_yield Barrier();
+  const uint64_t sent_up = round.first_record - round.first_group_start - tiers_[0].size();
+  co_yield TakeIn(tiers_[0], /*keeps_positions=*/proves_);
   Consume(round.records);
   Make(round.group_sizes.size());
 

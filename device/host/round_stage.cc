@@ -45,7 +45,9 @@ void RoundStage::OnDrained() {
 
 bool RoundStage::BeginRound() {
   OnDrained();
-  round_ = {.first_group = round_.first_group + round_.group_sizes.size(), .first_group_start = group_start_};
+  round_ = {.first_record = records_,
+            .first_group = round_.first_group + round_.group_sizes.size(),
+            .first_group_start = group_start_};
   // Half of the pipe, so that the stage before can fill the other half meanwhile.
   while (next_failure_.ok() && round_.records * kDigestBytes < InputBytes() / 2) {
     const Batch* batch = TakeInput();
@@ -164,10 +166,10 @@ Script RoundStage::Extend(Stash& stash, uint64_t count, bool keeps_positions) {
   stash.end += count;
 }
 
-Script RoundStage::Append(Stash& stash, const Round& round, bool keeps_positions) {
+Script RoundStage::TakeIn(Stash& stash, bool keeps_positions) {
   uint64_t index = stash.size();
-  co_yield Extend(stash, round.records, keeps_positions);
-  for (const Input& input : round.inputs) {
+  co_yield Extend(stash, round_.records, keeps_positions);
+  for (const Input& input : round_.inputs) {
     const Batch& batch = *input.batch;
     co_yield Copy(stash.Digest(index), batch.data.data.get(), batch.data.size);
     if (keeps_positions && batch.positions.data != nullptr) {
@@ -183,6 +185,11 @@ Script RoundStage::Append(Stash& stash, const Round& round, bool keeps_positions
     }
     index += batch.count;
   }
+  co_yield Barrier();
+  auto input = round_.inputs.begin();
+  for (; input != round_.inputs.end() && input->end_group == 0 && !input->ends_input; ++input)
+    co_yield Close();
+  round_.inputs.erase(round_.inputs.begin(), input);
 }
 
 // A sink's own cells may have to be its reserve.

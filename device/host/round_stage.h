@@ -46,6 +46,7 @@ class RoundStage : public Stage {
 
   struct Round {
     std::vector<Input> inputs;
+    uint64_t first_record = 0;
     uint64_t records = 0;
     // Of the groups that close. The first may have records from earlier rounds, and the open group has those
     // left.
@@ -87,7 +88,11 @@ class RoundStage : public Stage {
   // These start tiles, and need a barrier before what they write is used.
   Script Copy(void* to, const void* from, uint64_t bytes);
   Script Extend(Stash& stash, uint64_t count, bool keeps_positions);
-  Script Append(Stash& stash, const Round& round, bool keeps_positions);
+
+  // Appends the round's records to the stash, and waits for that. Then it closes the first inputs for as long
+  // as they close no group, and takes them out of the round, so that their client need not wait for the rest
+  // of it.
+  Script TakeIn(Stash& stash, bool keeps_positions);
 
   // These pass results on: digests alone, or records with their positions.
   Script PassDigests(const uint8_t* digests, uint64_t count);

@@ -13,11 +13,10 @@ constexpr uint32_t kTileRecords = 2048;
 
 Script SmallestStage::RunRound(const Round& round) {
   const auto best = static_cast<uint32_t>(stash_.size());
-  co_yield Append(stash_, round, /*keeps_positions=*/true);
-  co_yield Barrier();
+  co_yield TakeIn(stash_, /*keeps_positions=*/true);
 
   // The open group comes last. The first has already lost the records that were not among its best.
-  const uint64_t lost = round.inputs.front().first - round.first_group_start - best;
+  const uint64_t lost = round.first_record - round.first_group_start - best;
   std::vector<uint32_t> kept;
   std::vector<Selection> groups;
   Key* const chosen = OnDevice<Key>(std::min(stash_.size(), (round.group_sizes.size() + 1) * spec_.k));

@@ -23,8 +23,7 @@ absl::Status SortStage::CheckGroup(uint64_t size, bool /*closed*/) {
 }
 
 Script SortStage::RunRound(const Round& round) {
-  co_yield Append(stash_, round, /*keeps_positions=*/true);
-  co_yield Barrier();
+  co_yield TakeIn(stash_, /*keeps_positions=*/true);
   const uint64_t closed = stash_.size() - round.open_size;
   Key* sorted = OnDevice<Key>(2 * closed);
   const std::array keys = {sorted, sorted + closed};
