@@ -60,12 +60,12 @@ struct GpuRow {
     static constexpr uint32_t kStripUnits = (kStripBytes + kLineBytes) / kUnitBytes;
 
     // Units count from the start of the cache line in which the bytes begin, so that no line is asked for
-    // twice. Null if the unit holds none of them.
-    HASHMESH_NODE static const uint8_t* UnitOf(Bytes bytes, uint32_t unit) {
+    // twice.
+    HASHMESH_NODE static UnitSource<uint4> UnitOf(Bytes bytes, uint32_t unit) {
       const uint32_t lead = Misalignment(bytes.data, kLineBytes);
       const bool holds =
           bytes.size != 0 && unit >= lead / kUnitBytes && unit * kUnitBytes < lead + bytes.size;
-      return holds ? bytes.data - lead + unit * kUnitBytes : nullptr;
+      return {reinterpret_cast<const uint4*>(bytes.data - lead) + unit, holds};
     }
 
     Bytes message_;

@@ -12,9 +12,18 @@ HASHMESH_NODE uint32_t Misalignment(const void* address, uint32_t alignment) {
   return reinterpret_cast<uintptr_t>(address) % alignment;
 }
 
-// Copies the unit at `source(i)` to `to[i]`, for each i below `units` whose source is not null. The
-// loads bypass the caches, because the host reuses its memory while the kernel runs, and eight rows of them
-// are in flight.
+template <class Unit>
+struct UnitSource {
+  const Unit* address;
+  bool wanted;
+};
+
+// Copies the unit of `source(i)` to `to[i]`, for each i below `units`; one that is not wanted becomes zeros.
+// The loads bypass the caches, because the host reuses its memory while the kernel runs, and eight rows of
+// them are in flight.
+//
+// A null address would be the plainer way to say "not wanted", but CUDA 13.0 compiles a choice between null
+// and an address into code that can read the address half cleared.
 template <class Unit, class Source>
 HASHMESH_NODE void CopyUnits(Unit* to, uint32_t units, Source source) {
   constexpr uint32_t kLoads = 8;
@@ -24,8 +33,8 @@ HASHMESH_NODE void CopyUnits(Unit* to, uint32_t units, Source source) {
     HASHMESH_UNROLL
     for (uint32_t i = 0; i < kLoads; ++i) {
       const uint32_t unit = first + i * kWarpLanes;
-      const uint8_t* from = unit < units ? source(unit) : nullptr;
-      loaded[i] = from != nullptr ? __ldcv(reinterpret_cast<const Unit*>(from)) : Unit{};
+      const UnitSource<Unit> from = source(Min(unit, units - 1));
+      loaded[i] = unit < units && from.wanted ? __ldcv(from.address) : Unit{};
     }
     HASHMESH_UNROLL
     for (uint32_t i = 0; i < kLoads; ++i) {
@@ -51,7 +60,7 @@ HASHMESH_NODE void CopyBytes(void* to, const void* from, uint32_t size) {
 template <class Unit>
 HASHMESH_NODE void FetchAs(void* to, const void* from, uint32_t size) {
   CopyUnits(static_cast<Unit*>(to), size / sizeof(Unit),
-            [&](uint32_t unit) { return static_cast<const uint8_t*>(from) + unit * sizeof(Unit); });
+            [&](uint32_t unit) { return UnitSource<Unit>{static_cast<const Unit*>(from) + unit, true}; });
 }
 
 // Copies from host or device memory to anywhere, at any alignment.
