@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <numeric>
 
 #include "input.h"
 #include "status_macros.h"
@@ -10,12 +11,13 @@
 namespace hashmesh::command {
 namespace {
 
-// A GPU gets only files that are short beside their batch, so larger batches give it more of them. But a
-// region costs as much to make as to use a dozen times, so a job is still cut into many batches.
-constexpr uint64_t kLargestGpuBatchBytes = uint64_t{128} << 20;
-constexpr uint64_t kLargestBatchBytes = uint64_t{8} << 20;
-constexpr uint64_t kBatchesInAJob = 64;
-constexpr size_t kBatchesInFlight = 4;
+// The daemon needs many large files at once to fill its lanes. But a region costs as much to make as to use a
+// dozen times, so a job is still cut into many batches.
+constexpr uint64_t kLargestBatchBytes = uint64_t{16} << 20;
+constexpr uint64_t kBatchesInAJob = 256;
+constexpr size_t kBatchesInFlight = 16;
+// Lanes run in step, so files are sorted by size: this many at a time, so that output still flows.
+constexpr size_t kFilesSortedAtOnce = 4096;
 constexpr size_t kMostFilesInABatch = 16384;
 
 bool ReadExactly(const std::string& path, std::span<char> into) {
@@ -29,15 +31,19 @@ bool ReadExactly(const std::string& path, std::span<char> into) {
 
 FilePacker::FilePacker(const Client& client, const Pipeline& pipeline,
                        std::span<const std::optional<uint64_t>> sizes_bytes, Handler handler)
-    : handler_(std::move(handler)), places_(sizes_bytes.size()) {
+    : handler_(std::move(handler)), order_(sizes_bytes.size()), places_(sizes_bytes.size()) {
   uint64_t total_bytes = 0;
   for (const std::optional<uint64_t>& size : sizes_bytes) total_bytes += Takes(size) ? *size : 0;
   const bool shared = client.shared_memory().ok();
-  const bool gpu = shared && client.description().device() != "cpu";
-  const uint64_t batch_bytes = std::clamp(std::bit_floor(total_bytes / kBatchesInAJob), kLargestFileBytes,
-                                          gpu ? kLargestGpuBatchBytes : kLargestBatchBytes);
+  const uint64_t batch_bytes =
+      std::clamp(std::bit_floor(total_bytes / kBatchesInAJob), kLargestFileBytes, kLargestBatchBytes);
+  std::iota(order_.begin(), order_.end(), 0);
+  for (size_t first = 0; first < order_.size(); first += kFilesSortedAtOnce) {
+    const auto some = std::span(order_).subspan(first, std::min(kFilesSortedAtOnce, order_.size() - first));
+    std::ranges::stable_sort(some, std::greater(), [&](size_t file) { return sizes_bytes[file]; });
+  }
 
-  for (size_t file = 0; file < sizes_bytes.size(); ++file) {
+  for (const size_t file : order_) {
     if (!Takes(sizes_bytes[file])) continue;
     const auto size = static_cast<uint32_t>(*sizes_bytes[file]);
     if (batches_.empty() || batches_.back().size_bytes + size > batch_bytes ||

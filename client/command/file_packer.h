@@ -29,7 +29,10 @@ class FilePacker {
   FilePacker(const Client& client, const Pipeline& pipeline,
              std::span<const std::optional<uint64_t>> sizes_bytes, Handler handler);
 
-  // Call this once for each file taken, roughly in order. The last call to return has seen every file
+  // Every file, taken or not, in the order in which to read them.
+  std::span<const size_t> order() const { return order_; }
+
+  // Call this once for each file taken, roughly in that order. The last call to return has seen every file
   // handled. An error is the stream's.
   absl::Status Pack(size_t file, const std::string& path);
 
@@ -58,6 +61,7 @@ class FilePacker {
   absl::Status Deliver(const Results& results);
 
   const Handler handler_;
+  std::vector<size_t> order_;
   std::deque<FileBatch> batches_;
   std::vector<Place> places_;
   // The file behind each of the stream's messages. An entry is written before its message is sent.

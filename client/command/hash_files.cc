@@ -72,7 +72,8 @@ class Job {
 
   absl::Status Work() {
     FileStreamer streamer(client_, pipeline_);
-    for (size_t file = next_++; file < paths_.size(); file = next_++) {
+    for (size_t turn = next_++; turn < paths_.size(); turn = next_++) {
+      const size_t file = packer_.order()[turn];
       if (FilePacker::Takes(sizes_bytes_[file])) {
         HASHMESH_RETURN_IF_ERROR(packer_.Pack(file, paths_[file]));
         continue;
