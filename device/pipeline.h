@@ -76,6 +76,8 @@ struct DedupSpec {
   // position. It must be a 64-bit hash of the caller's id, since numbers that lie close together stand for
   // each other.
   uint64_t replay = 0;
+  // Added to each position, for the value and for `replay`. The records pass on with their own.
+  uint64_t first_position = 0;
 
   bool operator==(const DedupSpec&) const = default;
 };

@@ -12,7 +12,7 @@ Script DedupStage::RunRound(const Round& round) {
     masks.push_back(Pinned<uint32_t>(DivideUp<uint64_t>(batch.count, 32)));
     turn.push_back({{.keys = batch.data.data.get(),
                      .values = batch.positions.As<uint64_t>(),
-                     .first_position = input.first,
+                     .first_position = first_position_ + (batch.positions.data != nullptr ? 0 : input.first),
                      .replay = replay_,
                      .op = op_,
                      .kept = masks.back()},

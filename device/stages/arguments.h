@@ -128,10 +128,9 @@ struct MerkleArguments {
 struct alignas(16) IndexJob {
   TableView table;
   const uint8_t* keys;
-  const uint64_t*
-      values;  // Or for dedup, positions. If null: zeros, or for dedup, a count from `first_position`.
-  const uint64_t* tags;  // If null, zeros.
-  uint64_t first_position;
+  const uint64_t* values;   // Or for dedup, positions. If null: zeros, or for dedup, a count.
+  const uint64_t* tags;     // If null, zeros.
+  uint64_t first_position;  // For dedup: added to each value.
   uint64_t replay;
   uint32_t first_rank;  // How many keys of the same turn come before this batch's.
   IndexOp op;

@@ -98,7 +98,7 @@ HASHMESH_NODE Step Claim(Work& work) {
 // having been there.
 HASHMESH_NODE bool Settle(const IndexJob& job, uint32_t key, IndexEntry& entry, bool won) {
   const bool dedup = job.op == IndexOp::kDedupAdd;
-  const uint64_t value = job.values != nullptr ? job.values[key] : dedup ? job.first_position + key : 0;
+  const uint64_t value = job.first_position + (job.values != nullptr ? job.values[key] : dedup ? key : 0);
   const uint64_t tag = job.tags != nullptr ? job.tags[key] : job.replay != 0 ? job.replay + value : 0;
   const Atomic<uint64_t> entry_tag(entry.tag);  // Losers read it meanwhile, and find no match either way.
   if (won) entry.value = value;
