@@ -29,12 +29,17 @@ std::unique_ptr<Decoder> NewDecoder(const CallContext& context, Method method, L
 Call::Call(const CallContext& context, Method method)
     : context_(context),
       method_(method),
-      leases_(context.catalog),
+      leases_(context.catalog, context.replays),
       decoder_(NewDecoder(context, method, leases_)) {}
 
 void Call::Begin() {
   leases_.SetHolder(weak_from_this());
   Signal(kProgress);
+}
+
+bool Call::Stop() {
+  Signal(kBroken);
+  return stopped_.load(std::memory_order_acquire);
 }
 
 void Call::OnRequest(grpc::ByteBuffer& request) {
@@ -144,8 +149,11 @@ void Call::SetHeld(bool held) {
 }
 
 void Call::FinishIfDone() {
+  if (!end_status_ || (stream_ != nullptr && !stream_->Idle())) return;
+  // A write to a connection that is silently dead may never end, so a call that resumes does not wait for it.
+  if (broken_ || !writing_) stopped_.store(true, std::memory_order_release);
   // With no write in flight, `Pump` has emptied the sink.
-  if (!end_status_ || writing_ || (stream_ != nullptr && !stream_->Idle())) return;
+  if (writing_) return;
   finished_ = true;
   stream_.reset();
   encoder_.reset();

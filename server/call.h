@@ -26,6 +26,7 @@ struct CallContext {
   device::Engine& engine;
   const Regions& regions;
   Catalog& catalog;
+  Replays& replays;
   Metrics& metrics;
   const Limits& limits;
 };
@@ -38,6 +39,7 @@ class Call : public device::Listener, public Leases::Holder, public std::enable_
  public:
   void OnProgress() final { Signal(kProgress); }
   void OnIndexDropped() final { Signal(kDropped); }
+  bool Stop() final;
 
  protected:
   Call(const CallContext& context, Method method);
@@ -75,6 +77,8 @@ class Call : public device::Listener, public Leases::Holder, public std::enable_
   const CallContext& context_;
   const Method method_;
   std::atomic<uint32_t> events_ = 0;
+  // No work is left, and none will start. Released by the driver, and acquired in `Stop`.
+  std::atomic<bool> stopped_ = false;
 
   // The reader's while a read is in flight, so that a payload is copied while the driver writes. kRead hands
   // them back. Once `read_end_` is set, the input has ended for that reason, after the batch if there is one.

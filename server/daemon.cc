@@ -60,6 +60,7 @@ struct Daemon::Parts {
   DaemonOptions options;
   std::unique_ptr<device::Engine> engine;
   std::unique_ptr<Catalog> catalog;
+  Replays replays;
   std::unique_ptr<Regions> regions;
   std::unique_ptr<RegionServer> region_server;
   std::shared_ptr<Metrics> metrics;
@@ -133,7 +134,8 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(DaemonOptions options) {
     region_socket = parts->region_server->path();
   }
   HASHMESH_TRY(parts->StartMetrics());
-  const CallContext context{*parts->engine, *parts->regions, *parts->catalog, *parts->metrics, limits};
+  const CallContext context{*parts->engine, *parts->regions, *parts->catalog,
+                            parts->replays, *parts->metrics, limits};
   parts->service = std::make_unique<HashService>(context, region_socket, instance);
   parts->index_service = std::make_unique<IndexService>(context);
   HASHMESH_TRY(parts->StartGrpc());

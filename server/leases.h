@@ -5,19 +5,19 @@
 #include <list>
 
 #include "server/catalog.h"
+#include "server/replays.h"
 
 namespace hashmesh::server {
 
 class Leases {
  public:
-  class Holder {
+  class Holder : public Replays::Member {
    public:
-    virtual ~Holder() = default;
     // Called on any thread, perhaps from within `Find`. It must not block.
     virtual void OnIndexDropped() = 0;
   };
 
-  explicit Leases(const Catalog& catalog) : catalog_(catalog) {}
+  Leases(const Catalog& catalog, Replays& replays) : catalog_(catalog), replays_(replays) {}
 
   // Comes before `Find`.
   void SetHolder(std::weak_ptr<Holder> holder) { holder_ = std::move(holder); }
@@ -30,6 +30,11 @@ class Leases {
     absl::StatusOr<IndexHandle> index = catalog_.Find(field, name);
     if (index.ok()) leases_.emplace_back(name, *index, holder_);
     return index;
+  }
+
+  // As Replays::Enter.
+  [[nodiscard]] bool EnterReplay(const device::DedupSpec& spec, bool resumes) {
+    return replays_.Enter(spec, holder_.lock(), resumes);
   }
 
  private:
@@ -53,6 +58,7 @@ class Leases {
   };
 
   const Catalog& catalog_;
+  Replays& replays_;
   std::weak_ptr<Holder> holder_;
   std::list<Lease> leases_;
 };

@@ -54,12 +54,16 @@ absl::StatusOr<device::StageSpec> ReadDedup(const v1::DedupStage& stage, const d
   HASHMESH_TRY(index);
   spec.index = index->table;
   if (spec.adds) spec.replay = store::ReplayNumber(stage.replay_id());
+  spec.first_position = stage.first_position();
+  if (stage.has_first_position() && !spec.adds) return Invalid(".dedup.first_position: only MODE_ADD has it");
   // Stages run side by side, so what one saw of the other's keys would depend on timing.
   for (const device::StageSpec& earlier : before) {
     const auto* other = std::get_if<device::DedupSpec>(&earlier);
     if (other != nullptr && other->index == spec.index && (other->adds || spec.adds))
       return Invalid(".dedup.index: a stage that adds to an index must be the only one on it");
   }
+  if (spec.replay != 0 && !leases.EnterReplay(spec, /*resumes=*/stage.has_first_position()))
+    return absl::UnavailableError(".dedup.replay_id: an earlier call with it is still stopping; try again");
   return spec;
 }
 
