@@ -6,10 +6,13 @@ add_library(hashmesh_client STATIC
   library/cutter.cc
   library/daemon.cc
   library/gatherer.cc
+  library/hash_sender.cc
+  library/index.cc
   library/ledger.cc
   library/pipeline.cc
   library/pipeline_text.cc
   library/region.cc
+  library/replay.cc
   library/request.cc
   library/stage_settings.cc
   library/stream.cc
@@ -31,6 +34,7 @@ add_executable(hashmesh_command
   command/file_streamer.cc
   command/hash_files.cc
   command/hex.cc
+  command/index.cc
   command/input.cc
   command/main.cc
   command/progress.cc

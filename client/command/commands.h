@@ -25,9 +25,23 @@ struct RunOptions {
   // 0 makes all the input one group.
   uint64_t group_size = 0;
   std::optional<HexOrder> hex_order;
+  uint32_t retry_seconds = std::chrono::floor<std::chrono::seconds>(StreamOptions().retry_for).count();
 };
 
 absl::Status Run(const ClientOptions& connection, const RunOptions& options);
+
+struct IndexCommandOptions {
+  std::string name;
+  std::string file = "-";
+  IndexOptions create;
+};
+
+// The subcommands of `index`.
+absl::Status CreateIndex(const ClientOptions& connection, const IndexCommandOptions& options);
+absl::Status ListIndexes(const ClientOptions& connection);
+absl::Status DropIndex(const ClientOptions& connection, const IndexCommandOptions& options);
+absl::Status ApplyToIndex(const ClientOptions& connection, const IndexCommandOptions& options,
+                          v1::Operation operation);
 
 struct BenchOptions {
   std::string algorithm = "sha256d";

@@ -41,10 +41,9 @@ absl::Status ForEachHexLine(Input& input,
                             absl::FunctionRef<absl::Status(std::string& bytes, uint64_t number)> take) {
   std::string bytes;
   return input.ForEachTextLine([&](std::string_view line, uint64_t number) {
-    std::string_view digits = StripSpace(line);
+    const std::string_view digits = StripSpace(line);
     if (digits.empty()) return absl::OkStatus();
-    if (digits.starts_with("0x") || digits.starts_with("0X")) digits.remove_prefix(2);
-    const absl::Status decoded = FromHex(digits, bytes);
+    const absl::Status decoded = FromPrefixedHex(digits, bytes);
     return decoded.ok() ? take(bytes, number) : input.AtLine(number, decoded);
   });
 }

@@ -58,4 +58,9 @@ absl::Status FromHex(std::string_view digits, std::string& bytes) {
   return absl::OkStatus();
 }
 
+absl::Status FromPrefixedHex(std::string_view digits, std::string& bytes) {
+  if (digits.starts_with("0x") || digits.starts_with("0X")) digits.remove_prefix(2);
+  return FromHex(digits, bytes);
+}
+
 }  // namespace hashmesh::command

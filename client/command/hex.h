@@ -19,5 +19,7 @@ void ToHexLines(std::span<const Digest> digests, std::string& lines);
 
 // Replaces `bytes` with what `digits`, of either case, stand for. An error says what is wrong with them.
 absl::Status FromHex(std::string_view digits, std::string& bytes);
+// The same, after any `0x`.
+absl::Status FromPrefixedHex(std::string_view digits, std::string& bytes);
 
 }  // namespace hashmesh::command

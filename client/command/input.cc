@@ -37,6 +37,7 @@ std::optional<uint64_t> Input::size_bytes() const {
 }
 
 absl::StatusOr<size_t> Input::ReadSome(std::span<char> into) {
+  if (before_read_) HASHMESH_RETURN_IF_ERROR(before_read_());
   const ssize_t size = TEMP_FAILURE_RETRY(read(file_.get(), into.data(), into.size()));
   if (const int error = errno; size < 0) return absl::ErrnoToStatus(error, name());
   if (observer_) observer_(size);

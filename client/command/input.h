@@ -28,6 +28,8 @@ class Input {
 
   // `observer` is told the size of each read.
   void Observe(std::function<void(size_t)> observer) { observer_ = std::move(observer); }
+  // `hook` runs before each read, which may wait long. Its failure is that read's.
+  void BeforeRead(std::function<absl::Status()> hook) { before_read_ = std::move(hook); }
 
   // Waits for some bytes, and returns their number. 0 is the end.
   absl::StatusOr<size_t> ReadSome(std::span<char> into);
@@ -49,6 +51,7 @@ class Input {
   std::string path_;
   FileDescriptor file_;
   std::function<void(size_t)> observer_;
+  std::function<absl::Status()> before_read_;
 };
 
 }  // namespace hashmesh::command

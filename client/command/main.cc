@@ -17,6 +17,7 @@ constexpr const char* kAlgorithmHelp = "sha256, sha256d, sha3-256, keccak256 or 
 constexpr const char* kStageHelp = R"(Stages:
   sha256|sha256d|sha3-256|keccak256|blake3 [iterations=N] [emit]
   below TARGET order=big|little
+  dedup INDEX mode=add|check [replay_id=ID] [first_position=N]
   smallest K [order=big|little]
   sort
   merkle bitcoin|rfc6962|openzeppelin [leaves=data|hashes] [prove=all|N,N...]
@@ -90,7 +91,53 @@ CLI::App* AddRun(CLI::App& app, RunOptions& options) {
          "--hex-order", [&](const std::string& name) { options.hex_order = orders.at(name); },
          "explorer reads and prints hex digests with their bytes reversed, as Bitcoin's tools do")
       ->check(CLI::IsMember(orders));
+  run->add_option("--retry-seconds", options.retry_seconds,
+                  "How long a dedup that adds tries to resume after its connection breaks")
+      ->capture_default_str();
   return run;
+}
+
+struct KeyCommand {
+  const char* name;
+  v1::Operation operation;
+  const char* help;
+};
+
+constexpr KeyCommand kKeyCommands[] = {
+    {"insert", v1::OPERATION_INSERT, "Add keys, with their values if it is a map"},
+    {"find", v1::OPERATION_FIND, "Look keys up"},
+    {"update", v1::OPERATION_UPDATE, "Give new values to keys that are there"},
+    {"remove", v1::OPERATION_REMOVE, "Remove keys"},
+};
+
+CLI::App* AddIndex(CLI::App& app, IndexCommandOptions& options) {
+  CLI::App* index = app.add_subcommand("index", "Manage indexes of digests, and the keys in them");
+  index->require_subcommand(1);
+  const auto add_named = [&](const char* name, const char* help) {
+    CLI::App* command = index->add_subcommand(name, help);
+    command->add_option("NAME", options.name, "The index's name")->required();
+    return command;
+  };
+  CLI::App* create = add_named("create", "Create an empty index");
+  create->add_flag("--ephemeral", options.create.ephemeral, "Keep it off the disk; it ends with the daemon");
+  create->add_flag("--keys-only", options.create.keys_only, "Make it a set, which has no values");
+  index->add_subcommand("list", "Print one line for each index");
+  add_named("drop", "Delete an index for good");
+  for (const KeyCommand& command : kKeyCommands) {
+    add_named(command.name, command.help)
+        ->add_option("FILE", options.file,
+                     "A key in hex on each line, and then any value; standard input if absent or -");
+  }
+  return index;
+}
+
+absl::Status RunIndex(const CLI::App& index, const ClientOptions& connection,
+                      const IndexCommandOptions& options) {
+  for (const KeyCommand& command : kKeyCommands) {
+    if (index.got_subcommand(command.name)) return ApplyToIndex(connection, options, command.operation);
+  }
+  if (index.got_subcommand("create")) return CreateIndex(connection, options);
+  return index.got_subcommand("drop") ? DropIndex(connection, options) : ListIndexes(connection);
 }
 
 CLI::App* AddBench(CLI::App& app, BenchOptions& options) {
@@ -141,6 +188,7 @@ int Main(std::span<char*> arguments) {
   OccupyClosedStreams();
   ClientOptions connection;
   RunOptions run_options;
+  IndexCommandOptions index_options;
   BenchOptions bench_options;
   SumOptions sum_options;
 
@@ -151,6 +199,7 @@ int Main(std::span<char*> arguments) {
   AddConnection(app, connection);
   const CLI::App* status = app.add_subcommand("status", "Show the daemon's version, device and limits");
   const CLI::App* run = AddRun(app, run_options);
+  const CLI::App* index = AddIndex(app, index_options);
   const CLI::App* bench = AddBench(app, bench_options);
   AddSum(app, sum_options);
 
@@ -163,10 +212,13 @@ int Main(std::span<char*> arguments) {
   }
   Unshield(run_options.pipeline);
   Unshield(run_options.file);
+  Unshield(index_options.name);
+  Unshield(index_options.file);
   std::ranges::for_each(sum_options.files, Unshield);
 
   if (status->parsed()) return ExitCode(ShowStatus(connection));
   if (run->parsed()) return ExitCode(Run(connection, run_options));
+  if (index->parsed()) return ExitCode(RunIndex(*index, connection, index_options));
   if (bench->parsed()) return ExitCode(Bench(connection, bench_options));
   if (sum_options.files.empty()) sum_options.files.emplace_back(kStandardInput);
   const absl::StatusOr<bool> passed =

@@ -1,5 +1,6 @@
 #include "auditor.h"
 
+#include <algorithm>
 #include <cstring>
 #include <set>
 
@@ -12,11 +13,6 @@ namespace {
 template <typename... Words>
 absl::Status Gave(const Words&... words) {
   return absl::DataLossError(absl::StrCat("the daemon gave ", words...));
-}
-
-absl::Status CheckCount(const char* what, uint64_t count, uint64_t due, bool exact = true) {
-  if (exact ? count == due : count <= due) return absl::OkStatus();
-  return Gave(count, " ", what, " where ", exact ? "" : "at most ", due, " were due");
 }
 
 // `number` must be the next of an ascending series that stays under `end`.
@@ -32,6 +28,11 @@ absl::StatusOr<std::span<const Digest>> AsDigests(const std::string& bytes) {
 }
 
 }  // namespace
+
+absl::Status CheckCount(const char* what, uint64_t count, uint64_t due, bool exact) {
+  if (exact ? count == due : count <= due) return absl::OkStatus();
+  return Gave(count, " ", what, " where ", exact ? "" : "at most ", due, " were due");
+}
 
 Auditor::Auditor(const Pipeline& pipeline)
     : shape_(ShapeOf(pipeline)), counted_(shape_.gives_roots || !shape_.filters) {
@@ -89,11 +90,15 @@ absl::Status Auditor::ReadRecords(const Due& due, uint64_t skipped, const Sideca
 
 absl::Status Auditor::CheckAscending(const Due& due, std::span<const uint64_t> positions) {
   next_position_ = std::max(next_position_, due.first_position);
-  for (const uint64_t position : positions) {
-    HASHMESH_RETURN_IF_ERROR(
-        Advance("position", position, due.first_position + due.messages, next_position_));
-  }
-  return absl::OkStatus();
+  if (positions.empty()) return absl::OkStatus();
+  // A plain scan keeps up with the link. Only the first, and the last or the one at fault, need a closer
+  // look.
+  const auto before_fault = std::ranges::adjacent_find(positions, std::greater_equal());
+  const uint64_t end = due.first_position + due.messages;
+  HASHMESH_RETURN_IF_ERROR(Advance("position", positions.front(), end, next_position_));
+  if (before_fault != positions.end()) return Gave("position ", before_fault[1], " out of turn");
+  return positions.size() == 1 ? absl::OkStatus()
+                               : Advance("position", positions.back(), end, next_position_);
 }
 
 absl::Status Auditor::ReadGroups(const Due& due, const v1::HashResponse& response, Results& results) {

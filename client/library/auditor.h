@@ -1,5 +1,5 @@
 // Turns a stream's responses into results, and refuses with DATA_LOSS any that its request cannot account
-// for. So an answer that is lost, doubled or out of turn fails the stream, even where `below` leaves the
+// for. So an answer that is lost, doubled or out of turn fails the stream, even where a filter leaves the
 // number of results open. It is the reader's: one thread at a time calls it, and none after a failure.
 #pragma once
 
@@ -11,6 +11,9 @@
 #include "sidecar.h"
 
 namespace hashmesh {
+
+// DATA_LOSS unless the daemon gave as many as were due, or if not `exact`, no more.
+absl::Status CheckCount(const char* what, uint64_t count, uint64_t due, bool exact = true);
 
 class Auditor {
  public:

@@ -1,5 +1,6 @@
 #include "buffer_pool.h"
 
+#include <algorithm>
 #include <bit>
 #include <map>
 #include <mutex>
@@ -53,6 +54,12 @@ absl::StatusOr<Buffer> BufferPool::Borrow(size_t size_bytes) {
   loan->lent = {.data = whole.data(), .size_bytes = size_bytes, .region_id = whole.region_id()};
   loan->whole = std::move(whole);
   return Buffer({loan, &loan->lent});
+}
+
+absl::StatusOr<Buffer> BufferPool::BorrowRegion(size_t items, size_t size_bytes) {
+  constexpr size_t kItemsWithoutRegion = 128;
+  if (items <= kItemsWithoutRegion) return Buffer();
+  return Borrow(std::max(size_bytes, Daemon::kSmallestRegionBytes));
 }
 
 }  // namespace hashmesh

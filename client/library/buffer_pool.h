@@ -15,6 +15,9 @@ class BufferPool {
 
   // The memory comes back when the last copy of the result is dropped.
   absl::StatusOr<Buffer> Borrow(size_t size_bytes);
+  // Room beside a request for what belongs to its `items` messages or keys. The result is not shared if there
+  // is no region to be had, or if so few ride on the request and response at no cost worth one.
+  absl::StatusOr<Buffer> BorrowRegion(size_t items, size_t size_bytes);
 
  private:
   struct Shelf;

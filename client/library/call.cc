@@ -8,8 +8,8 @@
 
 namespace hashmesh {
 
-Call::Call(const std::shared_ptr<grpc::Channel>& channel, grpc::CompletionQueue& queue)
-    : stub_(channel), queue_(queue) {
+Call::Call(const std::shared_ptr<grpc::Channel>& channel, const char* method, grpc::CompletionQueue& queue)
+    : stub_(channel), method_(method), queue_(queue) {
   // The headers leave with the first request, and starting the call has no event to wait for.
   context_.set_initial_metadata_corked(true);
 }
@@ -26,7 +26,7 @@ Call::~Call() {
 void Call::Write(grpc::ByteBuffer request) {
   const bool first = !started();
   if (first) {
-    rpc_ = stub_.PrepareCall(&context_, "/hashmesh.v1.HashService/HashStream", &queue_);
+    rpc_ = stub_.PrepareCall(&context_, method_, &queue_);
     rpc_->StartCall(nullptr);
   }
   {
@@ -37,7 +37,7 @@ void Call::Write(grpc::ByteBuffer request) {
   if (first) rpc_->Read(&response_, &read_);
 }
 
-absl::StatusOr<bool> Call::Read(v1::HashResponse& response) {
+absl::StatusOr<bool> Call::Read(google::protobuf::MessageLite& response) {
   while (reading_ == Reading::kWaiting) HandleOneEvent();
   if (reading_ == Reading::kEnded) {
     if (status_.ok()) return false;

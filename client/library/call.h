@@ -1,10 +1,11 @@
-// One HashStream call, on gRPC's completion queue API, so that the thread that waits for an answer is the
+// One streaming call, on gRPC's completion queue API, so that the thread that waits for an answer is the
 // thread that reads the socket.
 //
 // It has a writer and a reader, each one thread at a time. The reader's waits also move along every other
 // call on the same queue, so those must all have that one reader. The call starts with its first write.
 #pragma once
 
+#include <google/protobuf/message_lite.h>
 #include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
 #include <grpcpp/completion_queue.h>
@@ -15,14 +16,13 @@
 #include <mutex>
 
 #include "absl/status/statusor.h"
-#include "hashmesh/v1/hashmesh.pb.h"
 
 namespace hashmesh {
 
 class Call {
  public:
-  // `queue` outlives the call.
-  Call(const std::shared_ptr<grpc::Channel>& channel, grpc::CompletionQueue& queue);
+  // `method` and `queue` outlive the call.
+  Call(const std::shared_ptr<grpc::Channel>& channel, const char* method, grpc::CompletionQueue& queue);
   // Cancels, and waits for gRPC to let go. There is no other reader or writer by then.
   ~Call();
 
@@ -31,7 +31,7 @@ class Call {
   bool started() const { return rpc_ != nullptr; }
 
   // The reader's, once the call has started. False means that the call has ended with OK.
-  absl::StatusOr<bool> Read(v1::HashResponse& response);
+  absl::StatusOr<bool> Read(google::protobuf::MessageLite& response);
 
   // Ends the input. For a thread that is both reader and writer, once every request is answered.
   void CloseWrites();
@@ -55,6 +55,7 @@ class Call {
   void OnFinished(bool ok);
 
   grpc::GenericStub stub_;
+  const char* const method_;
   grpc::CompletionQueue& queue_;
   grpc::ClientContext context_;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> rpc_;

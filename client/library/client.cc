@@ -35,4 +35,12 @@ absl::StatusOr<std::vector<Digest>> Client::Hash(const Pipeline& pipeline,
   return digests;
 }
 
+absl::Status Client::CreateIndex(const std::string& name, const IndexOptions& options) const {
+  return daemon_->CreateIndex(name, options);
+}
+
+absl::StatusOr<std::vector<v1::IndexInfo>> Client::ListIndexes() const { return daemon_->ListIndexes(); }
+
+absl::Status Client::DropIndex(const std::string& name) const { return daemon_->DropIndex(name); }
+
 }  // namespace hashmesh

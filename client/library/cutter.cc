@@ -10,6 +10,8 @@
 namespace hashmesh {
 namespace {
 
+constexpr size_t kSocketBatchBytes = size_t{1} << 20;
+constexpr size_t kSharedBatchBytes = size_t{16} << 20;
 // Parts of a BLAKE3 message that are multiples of this fall on whole subtrees.
 constexpr size_t kPartAlignmentBytes = size_t{64} << 10;
 
@@ -52,6 +54,17 @@ absl::Status CutMessage(const Batch& message, size_t part_bytes,
 }
 
 }  // namespace
+
+BatchLimits LimitsFor(const v1::Limits& daemon, const StreamOptions& options, bool shared) {
+  size_t bytes = options.batch_bytes;
+  if (bytes == 0) bytes = shared ? kSharedBatchBytes : kSocketBatchBytes;
+  // A request is at most half payload, and its sizes and group ends of up to 5 bytes each leave room for the
+  // pipeline.
+  if (!shared) bytes = std::min<size_t>(bytes, daemon.request_bytes() / 2);
+  const auto messages =
+      std::min<size_t>({bytes / sizeof(Digest), daemon.batch_messages(), daemon.request_bytes() / 16});
+  return {.bytes = std::max<size_t>(bytes, 1), .messages = std::max<size_t>(messages, 1)};
+}
 
 absl::Status CheckBatch(const Buffer& buffer, const Batch& batch) {
   const size_t size_bytes = batch.data.size();

@@ -6,6 +6,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "hashmesh/stream.h"
+#include "hashmesh/v1/hashmesh.pb.h"
 
 namespace hashmesh {
 
@@ -14,6 +15,9 @@ struct BatchLimits {
   size_t bytes;
   size_t messages;
 };
+
+// For payloads in shared memory, or else in the request.
+BatchLimits LimitsFor(const v1::Limits& daemon, const StreamOptions& options, bool shared);
 
 // These two count a last message that continues, and leave it out.
 inline size_t MessageCount(const Batch& batch) {

@@ -44,16 +44,25 @@ absl::Status FromGrpc(const grpc::Status& status) {
   return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
 }
 
+template <class Stub, class Request, class Response>
+absl::StatusOr<Response> Daemon::Ask(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                                                  Response*),
+                                     const Request& request) const {
+  grpc::ClientContext context;
+  context.set_deadline(std::chrono::system_clock::now() + options_.timeout);
+  Response response;
+  HASHMESH_RETURN_IF_ERROR(FromGrpc((Stub(channels_.front()).*method)(&context, request, &response)));
+  return response;
+}
+
 absl::StatusOr<std::shared_ptr<const Daemon>> Daemon::Connect(const ClientOptions& options) {
   auto daemon = std::make_shared<Daemon>();
   daemon->options_ = options;
   daemon->channels_.push_back(CreateChannel(options.server));
 
-  grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() + options.timeout);
-  const grpc::Status described =
-      v1::HashService::NewStub(daemon->channels_.front())->Describe(&context, {}, &daemon->description_);
-  if (!described.ok()) return Annotate("cannot reach hashmeshd at " + options.server, FromGrpc(described));
+  const absl::StatusOr<v1::DescribeResponse> described = daemon->Ask(&v1::HashService::Stub::Describe, {});
+  if (!described.ok()) return Annotate("cannot reach hashmeshd at " + options.server, described.status());
+  daemon->description_ = *described;
 
   daemon->shared_memory_ = options.transport == Transport::kSocket
                                ? absl::FailedPreconditionError("the socket transport was asked for")
@@ -69,10 +78,11 @@ absl::StatusOr<std::shared_ptr<const Daemon>> Daemon::Connect(const ClientOption
   return daemon;
 }
 
-Daemon::Channels Daemon::TakeTurn() const {
+Daemon::Channels Daemon::TakeTurn(bool only_one) const {
   Channels channels = channels_;
   const auto first = static_cast<ptrdiff_t>(turns_.fetch_add(1, std::memory_order_relaxed) % channels.size());
   std::ranges::rotate(channels, channels.begin() + first);
+  if (only_one) channels.resize(1);
   return channels;
 }
 
@@ -84,6 +94,39 @@ absl::StatusOr<Buffer> Daemon::Allocate(size_t size_bytes) const {
     if (region.ok() || required) return region;
   }
   return AllocatePrivate(size_bytes);
+}
+
+absl::Status Daemon::CreateIndex(const std::string& name, const IndexOptions& options) const {
+  v1::CreateIndexRequest request;
+  request.set_name(name);
+  request.set_ephemeral(options.ephemeral);
+  request.set_keys_only(options.keys_only);
+  return Ask(&v1::IndexService::Stub::CreateIndex, request).status();
+}
+
+absl::StatusOr<std::vector<v1::IndexInfo>> Daemon::ListIndexes() const {
+  HASHMESH_ASSIGN_OR_RETURN(const v1::ListIndexesResponse list,
+                            Ask(&v1::IndexService::Stub::ListIndexes, {}));
+  return std::vector(list.indexes().begin(), list.indexes().end());
+}
+
+absl::StatusOr<v1::IndexInfo> Daemon::FindIndex(const std::string& name) const {
+  HASHMESH_ASSIGN_OR_RETURN(const std::vector<v1::IndexInfo> indexes, ListIndexes());
+  for (const v1::IndexInfo& index : indexes) {
+    if (index.name() == name) return index;
+  }
+  // The daemon can tell why it has none, unless one has been created since.
+  v1::ApplyRequest nothing;
+  nothing.set_index(name);
+  nothing.set_operation(v1::OPERATION_FIND);
+  HASHMESH_RETURN_IF_ERROR(Ask(&v1::IndexService::Stub::Apply, nothing).status());
+  return absl::NotFoundError("there was no index named '" + name + "'");
+}
+
+absl::Status Daemon::DropIndex(const std::string& name) const {
+  v1::DropIndexRequest request;
+  request.set_name(name);
+  return Ask(&v1::IndexService::Stub::DropIndex, request).status();
 }
 
 }  // namespace hashmesh

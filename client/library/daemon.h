@@ -1,5 +1,5 @@
-// What a client knows of its daemon: the connections, the description, and where buffers come from. A client
-// and its streams own it together, and any thread may call it.
+// What a client knows of its daemon: the connections, the description, where buffers come from, and its unary
+// calls. A client and its streams own it together, and any thread may call it.
 #pragma once
 
 #include <atomic>
@@ -10,6 +10,7 @@
 
 namespace grpc {
 class Channel;
+class ClientContext;
 class Status;
 }  // namespace grpc
 
@@ -26,16 +27,27 @@ class Daemon {
 
   static absl::StatusOr<std::shared_ptr<const Daemon>> Connect(const ClientOptions& options);
 
+  const ClientOptions& options() const { return options_; }
   const v1::DescribeResponse& description() const { return description_; }
   const absl::Status& shared_memory() const { return shared_memory_; }
 
-  // Every connection, starting from another one each time so that light streams spread over them.
-  Channels TakeTurn() const;
+  // Every connection or only one, starting from another one each time so that light streams spread over them.
+  Channels TakeTurn(bool only_one) const;
 
   // Zeroed memory, shared or private as the transport says.
   absl::StatusOr<Buffer> Allocate(size_t size_bytes) const;
 
+  absl::Status CreateIndex(const std::string& name, const IndexOptions& options) const;
+  absl::StatusOr<std::vector<v1::IndexInfo>> ListIndexes() const;
+  absl::StatusOr<v1::IndexInfo> FindIndex(const std::string& name) const;
+  absl::Status DropIndex(const std::string& name) const;
+
  private:
+  // Calls a unary method of a generated stub, within the timeout.
+  template <class Stub, class Request, class Response>
+  absl::StatusOr<Response> Ask(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
+                               const Request& request) const;
+
   ClientOptions options_;
   Channels channels_;
   v1::DescribeResponse description_;

@@ -20,8 +20,9 @@ constexpr std::chrono::seconds kIdleTick{1};
 
 }  // namespace
 
-Gatherer::Gatherer(Window& window, BufferPool& pool, const StreamOptions& options)
-    : window_(window),
+Gatherer::Gatherer(HashSender& sender, BufferPool& pool, const StreamOptions& options)
+    : sender_(sender),
+      window_(sender.window()),
       pool_(pool),
       largest_buffer_bytes_(options.batch_bytes == 0
                                 ? kLargestBufferBytes
@@ -112,7 +113,7 @@ absl::Status Gatherer::SendPublished() {
   sent_ += count;
   unsent_index_ += count;
   unsent_offset_ += size_bytes;
-  return window_.Send(buffer_, batch);
+  return sender_.Send(buffer_, batch);
 }
 
 // The messages were counted first, so every end among them is published by now. Later ends wait for theirs.
@@ -129,7 +130,7 @@ absl::Status Gatherer::SendOpenPart() {
   if (open_bytes_ == 0) return absl::OkStatus();
   const std::string_view part = buffer_.view().substr(unsent_offset_, std::exchange(open_bytes_, 0));
   unsent_offset_ += part.size();
-  return window_.Send(buffer_, {.data = part, .message_size = part.size(), .last_message_continues = true});
+  return sender_.Send(buffer_, {.data = part, .message_size = part.size(), .last_message_continues = true});
 }
 
 absl::Status Gatherer::ArmTimer() {

@@ -16,14 +16,14 @@
 #include <vector>
 
 #include "buffer_pool.h"
-#include "window.h"
+#include "hash_sender.h"
 
 namespace hashmesh {
 
 class Gatherer {
  public:
-  // `window` and `pool` outlive the gatherer.
-  Gatherer(Window& window, BufferPool& pool, const StreamOptions& options);
+  // `sender` and `pool` outlive the gatherer.
+  Gatherer(HashSender& sender, BufferPool& pool, const StreamOptions& options);
   // Close the window first, since the timer may be waiting in it.
   ~Gatherer();
 
@@ -68,6 +68,7 @@ class Gatherer {
   absl::Status SendOpenPart();
   std::span<const uint64_t> TakeGroupEnds(size_t messages);
 
+  HashSender& sender_;
   Window& window_;
   BufferPool& pool_;
   const size_t largest_buffer_bytes_;

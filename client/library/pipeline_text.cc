@@ -57,6 +57,26 @@ absl::Status ParseBelow(StageText& text, v1::Stage& stage) {
   return absl::OkStatus();
 }
 
+absl::Status ParseDedup(StageText& text, v1::Stage& stage) {
+  using Dedup = v1::DedupStage;
+  StageSettings& settings = text.settings;
+  Dedup& dedup = *stage.mutable_dedup();
+  HASHMESH_ASSIGN_OR_RETURN(*dedup.mutable_index(), settings.TakeExactText("index", "the name of an index"));
+  HASHMESH_ASSIGN_OR_RETURN(
+      const Dedup::Mode mode,
+      settings.TakeChoice<Dedup::Mode>("mode", {{"add", Dedup::MODE_ADD}, {"check", Dedup::MODE_CHECK}},
+                                       "add (new digests go into the index) or check (it is left as it is)"));
+  dedup.set_mode(mode);
+  if (settings.Has("replay_id")) {
+    HASHMESH_ASSIGN_OR_RETURN(*dedup.mutable_replay_id(), settings.TakeExactText("replay_id", "any text"));
+  }
+  if (!settings.Has("first_position")) return absl::OkStatus();
+  HASHMESH_ASSIGN_OR_RETURN(const std::string digits, settings.TakeText("first_position", "a whole number"));
+  HASHMESH_ASSIGN_OR_RETURN(const uint64_t position, ParseNumber("first_position", digits, 0, UINT64_MAX));
+  dedup.set_first_position(position);
+  return absl::OkStatus();
+}
+
 // By default it agrees with `sort`, and with how the digests read in hex.
 absl::Status ParseSmallest(StageText& text, v1::Stage& stage) {
   HASHMESH_ASSIGN_OR_RETURN(const uint32_t k, text.settings.TakeNumber("k", 1));
@@ -126,6 +146,7 @@ struct Syntax {
 constexpr Syntax kHashSyntax = {"", "", " [iterations=N] [emit]", ParseHash};
 constexpr std::array kSyntaxes = {
     Syntax{"below", "target", " TARGET order=big|little", ParseBelow},
+    Syntax{"dedup", "index", " INDEX mode=add|check [replay_id=ID] [first_position=N]", ParseDedup},
     Syntax{"smallest", "k", " K [order=big|little]", ParseSmallest},
     Syntax{"sort", "", "", ParseSort},
     Syntax{"merkle", "scheme", " SCHEME [leaves=data|hashes] [depth=N] [mix_in_length] [prove=all|N,N...]",
@@ -142,11 +163,30 @@ absl::StatusOr<Syntax> FindSyntax(const std::string& name) {
                                                  absl::StrJoin(kSyntaxes, ", ", append_name)));
 }
 
-absl::Status AppendStage(absl::string_view text, Pipeline& pipeline) {
-  const std::vector<std::string> words =
-      absl::StrSplit(absl::AsciiStrToLower(text), absl::ByAnyChar(" \t\r\n"), absl::SkipEmpty());
+// Removes the words up to the next `|` from `text`. Quotes of either kind keep spaces and `|` in a word.
+absl::StatusOr<std::vector<std::string>> TakeWords(std::string_view& text) {
+  std::vector<std::string> words;
+  for (bool in_word = false; !text.empty() && text.front() != '|'; text.remove_prefix(1)) {
+    const char c = text.front();
+    const bool was_in_word = std::exchange(in_word, !absl::ascii_isspace(c));
+    if (!in_word) continue;
+    if (!was_in_word) words.emplace_back();
+    if (c != '"' && c != '\'') {
+      words.back() += c;
+      continue;
+    }
+    const size_t end = text.find(c, 1);
+    if (end == std::string_view::npos) return absl::InvalidArgumentError("a quote is not closed");
+    words.back() += text.substr(1, end - 1);
+    text.remove_prefix(end);
+  }
+  return words;
+}
+
+absl::Status AppendStage(std::string_view& text, Pipeline& pipeline) {
+  HASHMESH_ASSIGN_OR_RETURN(const std::vector<std::string> words, TakeWords(text));
   if (words.empty()) return absl::InvalidArgumentError("it is empty");
-  StageText stage_text{.name = words.front(), .first = pipeline.empty()};
+  StageText stage_text{.name = absl::AsciiStrToLower(words.front()), .first = pipeline.empty()};
   HASHMESH_ASSIGN_OR_RETURN(const Syntax syntax, FindSyntax(stage_text.name));
   HASHMESH_ASSIGN_OR_RETURN(stage_text.settings,
                             StageSettings::Read(std::span(words).subspan(1), syntax.main_key));
@@ -166,11 +206,12 @@ absl::Status AppendStage(absl::string_view text, Pipeline& pipeline) {
 
 absl::StatusOr<Pipeline> ParsePipeline(std::string_view text) {
   Pipeline pipeline;
-  for (const absl::string_view stage : absl::StrSplit(absl::string_view(text.data(), text.size()), '|')) {
-    const absl::Status status = AppendStage(stage, pipeline);
-    if (!status.ok()) return Annotate(absl::StrCat("pipeline stage ", pipeline.size() + 1), status);
+  for (;; text.remove_prefix(1)) {
+    const absl::Status status = AppendStage(text, pipeline);
+    // Stages are named as the daemon names them.
+    if (!status.ok()) return Annotate(absl::StrCat("pipeline[", pipeline.size(), "]"), status);
+    if (text.empty()) return pipeline;
   }
-  return pipeline;
 }
 
 }  // namespace hashmesh

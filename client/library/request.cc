@@ -34,10 +34,15 @@ grpc::Slice SliceOf(const Buffer& buffer, std::string_view bytes) {
   return {buffer.data() + (bytes.data() - buffer.data()), bytes.size(), release, new Buffer(buffer)};
 }
 
+grpc::ByteBuffer Join(const std::string& head, const Buffer& buffer, std::string_view payload) {
+  const std::array slices = {grpc::Slice(head), payload.empty() ? grpc::Slice() : SliceOf(buffer, payload)};
+  return {slices.data(), payload.empty() ? size_t{1} : size_t{2}};
+}
+
 }  // namespace
 
-grpc::ByteBuffer EncodeRequest(std::span<const v1::Stage> pipeline, const Buffer& buffer, const Batch& batch,
-                               const Due& due, const Sidecar& sidecar) {
+grpc::ByteBuffer EncodeRequest(std::span<const v1::Stage> pipeline, const Buffer& buffer, bool in_place,
+                               const Batch& batch, const Due& due, const Sidecar& sidecar) {
   v1::HashRequest request;
   request.mutable_pipeline()->Add(pipeline.begin(), pipeline.end());
   request.set_last_message_continues(batch.last_message_continues);
@@ -58,7 +63,7 @@ grpc::ByteBuffer EncodeRequest(std::span<const v1::Stage> pipeline, const Buffer
     packed.mutable_sizes()->Add(batch.sizes.begin(), batch.sizes.end());
   }
 
-  const bool in_region = buffer.shared() && !batch.data.empty();
+  const bool in_region = in_place && !batch.data.empty();
   if (in_region) NameSpan(buffer, batch.data, packed.mutable_shared());
   const std::string_view payload = in_region ? std::string_view() : batch.data;
 
@@ -70,8 +75,35 @@ grpc::ByteBuffer EncodeRequest(std::span<const v1::Stage> pipeline, const Buffer
     head += FieldHeader(v1::HashRequest::kPackedFieldNumber, packed_head.size() + payload.size());
     head += packed_head;
   }
-  const std::array slices = {grpc::Slice(head), payload.empty() ? grpc::Slice() : SliceOf(buffer, payload)};
-  return {slices.data(), payload.empty() ? size_t{1} : size_t{2}};
+  return Join(head, buffer, payload);
+}
+
+grpc::ByteBuffer EncodeRequest(const std::string& index, const Buffer& buffer, const KeyBatch& batch,
+                               const KeySidecar& sidecar) {
+  v1::ApplyRequest request;
+  request.set_index(index);
+  request.set_operation(batch.operation);
+  const Buffer& region = sidecar.region;
+  if (region.shared()) {
+    NameSpan(region, region.view().substr(sidecar.found_offset(), sidecar.keys),
+             request.mutable_found_output());
+    const std::string_view values = region.view().substr(0, sidecar.found_offset());
+    if (!batch.values.empty()) {
+      std::memcpy(region.data(), batch.values.data(), batch.values.size_bytes());
+      NameSpan(region, values, request.mutable_shared_values());
+    } else if (!values.empty()) {
+      NameSpan(region, values, request.mutable_values_output());
+    }
+  } else {
+    request.mutable_values()->Add(batch.values.begin(), batch.values.end());
+  }
+  if (buffer.shared()) {
+    NameSpan(buffer, batch.keys, request.mutable_shared_keys());
+    return Join(request.SerializeAsString(), buffer, {});
+  }
+  return Join(
+      request.SerializeAsString() + FieldHeader(v1::ApplyRequest::kKeysFieldNumber, batch.keys.size()),
+      buffer, batch.keys);
 }
 
 }  // namespace hashmesh

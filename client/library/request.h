@@ -1,18 +1,23 @@
-// Turns a batch into the bytes of a HashRequest, without copying its payload.
+// Turns a batch into the bytes of a request, without copying its payload.
 #pragma once
 
 #include <grpcpp/support/byte_buffer.h>
 
 #include <span>
 
+#include "hashmesh/index.h"
 #include "ledger.h"
 #include "sidecar.h"
 
 namespace hashmesh {
 
-// The result keeps a private `buffer` alive for as long as gRPC reads it; a shared one is only named. The
-// group ends are those of `due`.
-grpc::ByteBuffer EncodeRequest(std::span<const v1::Stage> pipeline, const Buffer& buffer, const Batch& batch,
-                               const Due& due, const Sidecar& sidecar);
+// A payload that is `in_place` is only named. Otherwise the result keeps `buffer` alive for as long as gRPC
+// reads it. The group ends are those of `due`.
+grpc::ByteBuffer EncodeRequest(std::span<const v1::Stage> pipeline, const Buffer& buffer, bool in_place,
+                               const Batch& batch, const Due& due, const Sidecar& sidecar);
+
+// Likewise. Keys are in place if `buffer` is shared.
+grpc::ByteBuffer EncodeRequest(const std::string& index, const Buffer& buffer, const KeyBatch& batch,
+                               const KeySidecar& sidecar);
 
 }  // namespace hashmesh

@@ -1,5 +1,4 @@
-// The region beside a request's payload. It takes the answer's digests, then their positions, then the
-// batch's sizes. Plain data; where it has no room for one of these, that travels through the socket.
+// The region beside a request's payload. Plain data; what it has no room for travels through the socket.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +7,7 @@
 
 namespace hashmesh {
 
+// It takes the answer's digests, then their positions, then the batch's sizes.
 struct Sidecar {
   // How many of each there is room for.
   size_t digests = 0;
@@ -18,6 +18,17 @@ struct Sidecar {
   size_t positions_offset() const { return digests * sizeof(Digest); }
   size_t sizes_offset() const { return positions_offset() + (positions * sizeof(uint64_t)); }
   size_t size_bytes() const { return sizes_offset() + (sizes * sizeof(uint32_t)); }
+};
+
+// It takes the keys' values, going or coming, and then a byte for each key. It has no room unless it is
+// shared.
+struct KeySidecar {
+  size_t values = 0;
+  size_t keys = 0;
+  Buffer region;
+
+  size_t found_offset() const { return values * sizeof(uint64_t); }
+  size_t size_bytes() const { return found_offset() + keys; }
 };
 
 }  // namespace hashmesh

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "status_macros.h"
 
@@ -22,7 +23,7 @@ absl::StatusOr<StageSettings> StageSettings::Read(std::span<const std::string> w
   StageSettings settings;
   for (const std::string& word : words) {
     const size_t equals = word.find('=');
-    std::string key = word.substr(0, equals);
+    std::string key = absl::AsciiStrToLower(word.substr(0, equals));
     std::optional<std::string> value;
     if (equals != std::string::npos) {
       value = word.substr(equals + 1);
@@ -38,6 +39,11 @@ absl::StatusOr<StageSettings> StageSettings::Read(std::span<const std::string> w
 }
 
 absl::StatusOr<std::string> StageSettings::TakeText(const std::string& key, const std::string& wanted) {
+  HASHMESH_ASSIGN_OR_RETURN(const std::string text, TakeExactText(key, wanted));
+  return absl::AsciiStrToLower(text);
+}
+
+absl::StatusOr<std::string> StageSettings::TakeExactText(const std::string& key, const std::string& wanted) {
   const auto setting = values_.extract(key);
   if (setting.empty() || !setting.mapped()) {
     return absl::InvalidArgumentError(absl::StrCat("give ", key, "=VALUE, where VALUE is ", wanted));

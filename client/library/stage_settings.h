@@ -1,5 +1,6 @@
 // The settings of one stage in a pipeline's text: `KEY=VALUE` words, and bare words that are flags. A stage's
-// parser takes those that it knows, and any left over are an error. For one thread.
+// parser takes those that it knows, and any left over are an error. Case does not matter, but to
+// TakeExactText. For one thread.
 #pragma once
 
 #include <cstdint>
@@ -25,6 +26,7 @@ class StageSettings {
 
   // Without a fallback, these require the setting. `wanted` says what its value should be.
   absl::StatusOr<std::string> TakeText(const std::string& key, const std::string& wanted);
+  absl::StatusOr<std::string> TakeExactText(const std::string& key, const std::string& wanted);
   absl::StatusOr<uint32_t> TakeNumber(const std::string& key, uint32_t least,
                                       std::optional<uint32_t> fallback = std::nullopt);
   template <typename Choice>

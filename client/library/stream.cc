@@ -15,33 +15,35 @@ absl::Status Stream::Add(std::string_view message) { return parts_->gatherer.Add
 absl::Status Stream::AddPart(std::string_view part) { return parts_->gatherer.AddPart(part); }
 
 absl::Status Stream::EndGroup() {
-  HASHMESH_RETURN_IF_ERROR(parts_->window.CheckTakesGroupEnds());
+  HASHMESH_RETURN_IF_ERROR(parts_->sender.CheckTakesGroupEnds());
   return parts_->gatherer.EndGroup();
 }
 
 absl::StatusOr<Buffer> Stream::Borrow(size_t size_bytes) {
-  if (!parts_->window.open()) return parts_->window.status();
+  if (!parts_->sender.window().open()) return parts_->sender.window().status();
   return parts_->pool.Borrow(size_bytes);
 }
 
 absl::Status Stream::Send(const Buffer& buffer, const Batch& batch) {
   HASHMESH_RETURN_IF_ERROR(CheckBatch(buffer, batch));
-  if (!batch.group_ends.empty()) HASHMESH_RETURN_IF_ERROR(parts_->window.CheckTakesGroupEnds());
+  if (!batch.group_ends.empty()) HASHMESH_RETURN_IF_ERROR(parts_->sender.CheckTakesGroupEnds());
   HASHMESH_RETURN_IF_ERROR(parts_->gatherer.Drain());
-  return parts_->window.Send(buffer, batch);
+  return parts_->sender.Send(buffer, batch);
 }
 
 // A drain that fails has closed the window, which then gives the reason once the handler has returned.
 absl::Status Stream::Flush() {
   parts_->gatherer.Drain().IgnoreError();
-  return parts_->window.Flush();
+  return parts_->sender.window().Flush();
 }
 
 absl::Status Stream::Finish() {
   parts_->gatherer.Drain().IgnoreError();
-  return parts_->window.Finish();
+  return parts_->sender.Finish();
 }
 
-void Stream::Cancel() { parts_->Cancel(); }
+void Stream::Cancel() { parts_->sender.window().Cancel(); }
+
+const std::string& Stream::replay_id() const { return parts_->sender.replay_id(); }
 
 }  // namespace hashmesh

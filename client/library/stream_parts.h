@@ -1,10 +1,10 @@
-// What a Stream is made of. Messages go from the gatherer, or straight from the caller, into the window.
+// What a Stream is made of. Messages go from the gatherer, or straight from the caller, to the sender.
 #pragma once
 
 #include "buffer_pool.h"
 #include "gatherer.h"
+#include "hash_sender.h"
 #include "hashmesh/stream.h"
-#include "window.h"
 
 namespace hashmesh {
 
@@ -12,14 +12,12 @@ struct Stream::Parts {
   Parts(const std::shared_ptr<const Daemon>& daemon, const Pipeline& pipeline, ResultHandler handler,
         const StreamOptions& options)
       : pool(daemon),
-        window(daemon, pipeline, std::move(handler), options),
-        gatherer(window, pool, options) {}
-  ~Parts() { Cancel(); }
-
-  void Cancel() { window.Close(absl::CancelledError("the stream was cancelled")).IgnoreError(); }
+        sender(daemon, pipeline, std::move(handler), options),
+        gatherer(sender, pool, options) {}
+  ~Parts() { sender.window().Cancel(); }
 
   BufferPool pool;
-  Window window;
+  HashSender sender;
   Gatherer gatherer;
 };
 

@@ -1,73 +1,31 @@
 #include "window.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "call.h"
-#include "request.h"
 #include "status_macros.h"
 
 namespace hashmesh {
 namespace {
 
-constexpr size_t kSocketBatchBytes = size_t{1} << 20;
-constexpr size_t kSharedBatchBytes = size_t{16} << 20;
 constexpr size_t kFlights = 8;
 constexpr size_t kFlightsForEachCall = 4;
 constexpr std::chrono::milliseconds kStandby{1};
-// The sizes and digests of this many messages ride on the request and response at no cost worth a region.
-constexpr size_t kMessagesWithoutSidecar = 128;
-// A group's results may be those of many requests. Past this many, a region for them is not worth keeping.
-constexpr size_t kRequestsInASidecar = 4;
-
-BatchLimits LimitsFor(const v1::Limits& daemon, const StreamOptions& options, bool shared) {
-  size_t bytes = options.batch_bytes;
-  if (bytes == 0) bytes = shared ? kSharedBatchBytes : kSocketBatchBytes;
-  // A request is at most half payload, and its sizes and group ends of up to 5 bytes each leave room for the
-  // pipeline.
-  if (!shared) bytes = std::min<size_t>(bytes, daemon.request_bytes() / 2);
-  const auto messages =
-      std::min<size_t>({bytes / sizeof(Digest), daemon.batch_messages(), daemon.request_bytes() / 16});
-  return {.bytes = std::max<size_t>(bytes, 1), .messages = std::max<size_t>(messages, 1)};
-}
-
-absl::Status NoGroups() {
-  return absl::InvalidArgumentError("only a pipeline with smallest, sort or merkle has groups");
-}
-
-bool IsEmpty(const Results& results) {
-  return results.digests.empty() && results.group_ends.empty() && results.mutated_groups.empty() &&
-         results.proofs.empty() && results.message_digests.empty();
-}
 
 }  // namespace
 
-Window::Window(const std::shared_ptr<const Daemon>& daemon, Pipeline pipeline, ResultHandler handler,
-               const StreamOptions& options)
-    : pipeline_(std::move(pipeline)),
-      shape_(ShapeOf(pipeline_)),
-      sized_groups_(options.group_size != 0),
-      handler_(std::move(handler)),
-      socket_limits_(LimitsFor(daemon->description().limits(), options, /*shared=*/false)),
-      shared_limits_(LimitsFor(daemon->description().limits(), options, /*shared=*/true)),
-      sidecars_(daemon),
+Window::Window(const Daemon::Channels& channels, const char* method, size_t capacity)
+    : method_(method),
+      capacity_(capacity != 0 ? capacity : std::max(kFlights, kFlightsForEachCall * channels.size())),
       queue_(std::make_unique<grpc::CompletionQueue>()),
-      capacity_(options.batches_in_flight),
-      ledger_(shape_, options.group_size),
-      auditor_(pipeline_) {
-  Daemon::Channels channels = daemon->TakeTurn();
-  if (shape_.has_groups) channels.resize(1);  // A group's messages must meet in one call.
-  for (const auto& channel : channels) calls_.push_back(std::make_unique<Call>(channel, *queue_));
-  flights_by_call_.resize(calls_.size());
-  messages_by_call_.resize(calls_.size());
-  if (sized_groups_ && !shape_.has_groups) Close(NoGroups()).IgnoreError();
-  if (capacity_ == 0) capacity_ = std::max(kFlights, kFlightsForEachCall * calls_.size());
+      flights_by_call_(channels.size()) {
+  for (const auto& channel : channels) calls_.push_back(std::make_unique<Call>(channel, method_, *queue_));
   reader_ = std::thread(&Window::ReadWhenNobodyDoes, this);
 }
 
 Window::~Window() {
-  Close(absl::CancelledError()).IgnoreError();
+  Cancel();
   reader_.join();
   calls_.clear();
   queue_->Shutdown();
@@ -76,57 +34,27 @@ Window::~Window() {
   }
 }
 
-absl::Status Window::Send(const Buffer& buffer, const Batch& batch) {
-  HASHMESH_RETURN_IF_ERROR(CutBatch(batch, buffer.shared() ? shared_limits_ : socket_limits_,
-                                    [&](const Batch& piece) { return SendRequest(buffer, piece); }));
-  return open() ? absl::OkStatus() : status();
-}
-
-absl::Status Window::SendRequest(const Buffer& buffer, const Batch& batch) {
+absl::Status Window::Send(bool same_call, MakeFlight make) {
   Lock lock(mutex_);
   HASHMESH_RETURN_IF_ERROR(WaitUntil(lock, [&] { return flights_.size() < capacity_; }));
-  // The parts of a message must meet in one call. Ties go to the first, so a light stream opens no other.
-  if (!ledger_.inside_message())
-    last_call_ = std::ranges::min_element(flights_by_call_) - flights_by_call_.begin();
+  // Ties go to the first, so a light stream opens no other.
+  if (!same_call) last_call_ = std::ranges::min_element(flights_by_call_) - flights_by_call_.begin();
   lock.unlock();
 
-  Flight flight{.call = last_call_, .due = ledger_.Enter(batch), .payload = buffer};
-  flight.skipped = flight.due.first_position - messages_by_call_[flight.call];
-  messages_by_call_[flight.call] += flight.due.messages;
-  if (MessageCount(batch) != 0) sharing_ = buffer.shared();
-  if (sharing_) {
-    absl::StatusOr<Sidecar> sidecar = BorrowSidecar(batch, flight.due);
-    if (!sidecar.ok()) return Close(sidecar.status());
-    flight.sidecar = *std::move(sidecar);
-  }
-  flight.sent_at = Clock::now();
-  Call& call = *calls_[flight.call];
-  call.Write(EncodeRequest(std::span(pipeline_).first(call.started() ? 0 : pipeline_.size()), buffer, batch,
-                           flight.due, flight.sidecar));
+  const std::scoped_lock writing(write_mutex_);
+  absl::StatusOr<std::unique_ptr<Flight>> flight = make(last_call_);
+  if (!flight.ok()) return Close(flight.status());
+  Call& call = *calls_[last_call_];
+  call.Write((*flight)->Encode(/*opens_call=*/!call.started()));
+  sent_any_ = true;
 
   lock.lock();
-  ++flights_by_call_[flight.call];
-  flights_.push_back(std::move(flight));
+  ++flights_by_call_[last_call_];
+  flights_.push_back({last_call_, *std::move(flight)});
   const bool wake = NeedsReader() && (!standing_by_ || flights_.size() > 1);
   lock.unlock();
   if (wake) reader_needed_.notify_one();
   return absl::OkStatus();
-}
-
-absl::StatusOr<Sidecar> Window::BorrowSidecar(const Batch& batch, const Due& due) {
-  Sidecar sidecar{.sizes = batch.sizes.size()};
-  if (due.most_results <= kRequestsInASidecar * shared_limits_.messages) sidecar.digests = due.most_results;
-  if (shape_.gives_positions) sidecar.positions = sidecar.digests;
-  if (std::max(sidecar.digests, sidecar.sizes) <= kMessagesWithoutSidecar) return Sidecar();
-  HASHMESH_ASSIGN_OR_RETURN(sidecar.region,
-                            sidecars_.Borrow(std::max(sidecar.size_bytes(), Daemon::kSmallestRegionBytes)));
-  return sidecar.region.shared() ? sidecar : Sidecar();
-}
-
-absl::Status Window::CheckTakesGroupEnds() const {
-  if (!shape_.has_groups) return NoGroups();
-  return sized_groups_ ? absl::InvalidArgumentError("the stream's group_size closes its groups")
-                       : absl::OkStatus();
 }
 
 absl::Status Window::Flush() {
@@ -135,29 +63,54 @@ absl::Status Window::Flush() {
   return WaitUntil(lock, [&] { return flights_.empty(); });
 }
 
-absl::Status Window::Finish() {
-  // The end of input would close this group too, but could not answer in shared memory.
-  if (ledger_.group_is_open() && !ledger_.inside_message()) {
-    HASHMESH_RETURN_IF_ERROR(SendRequest({}, {.group_ends = std::array{uint64_t{0}}}));
-  }
-  // Even with no input, the daemon gets to judge the pipeline.
-  if (!calls_.front()->started()) HASHMESH_RETURN_IF_ERROR(SendRequest({}, {}));
+absl::Status Window::Finish(google::protobuf::MessageLite& spare,
+                            absl::FunctionRef<absl::Status(const absl::Status&)> judge) {
   HASHMESH_RETURN_IF_ERROR(Flush());
-  if (ledger_.inside_message()) return Close(absl::InvalidArgumentError("the input ended inside a message"));
+  if (const absl::Status verdict = judge(EndCalls(spare)); !verdict.ok()) return Close(verdict);
+  Close(absl::FailedPreconditionError("the stream is finished")).IgnoreError();
+  return absl::OkStatus();
+}
 
-  // With nothing in flight, no other thread reads.
+// With nothing in flight, no other thread reads.
+absl::Status Window::EndCalls(google::protobuf::MessageLite& spare) {
   for (const auto& call : calls_) {
     if (call->started()) call->CloseWrites();
   }
   for (const auto& call : calls_) {
     if (!call->started()) continue;
-    const absl::StatusOr<bool> answered = call->Read(response_);
-    if (!answered.ok()) return Close(answered.status());
-    if (*answered) return Close(absl::DataLossError("the daemon answered a request that was never sent"));
+    HASHMESH_ASSIGN_OR_RETURN(const bool answered, call->Read(spare));
+    if (answered) return absl::DataLossError("the daemon answered a request that was never sent");
   }
-  if (const absl::Status whole = auditor_.CheckEnd(); !whole.ok()) return Close(whole);
-  Close(absl::FailedPreconditionError("the stream is finished")).IgnoreError();
   return absl::OkStatus();
+}
+
+absl::Status Window::Read(size_t call, google::protobuf::MessageLite& response) {
+  HASHMESH_ASSIGN_OR_RETURN(const bool answered, calls_[call]->Read(response));
+  return answered ? absl::OkStatus()
+                  : absl::DataLossError("the daemon ended the call with a request unanswered");
+}
+
+absl::Status Window::Reopen(const std::shared_ptr<grpc::Channel>& channel,
+                            absl::FunctionRef<absl::Status(Call&)> open) {
+  const std::scoped_lock writing(write_mutex_);
+  auto other = std::make_unique<Call>(channel, method_, *queue_);
+  {
+    const Lock lock(mutex_);
+    HASHMESH_RETURN_IF_ERROR(status_);
+    calls_.front().swap(other);
+  }
+  other.reset();
+  Call& call = *calls_.front();
+  HASHMESH_RETURN_IF_ERROR(open(call));
+  // Only a sender adds a flight, and only this thread removes one.
+  for (const Sent& sent : flights_) call.Write(sent.flight->Encode(/*opens_call=*/false));
+  return absl::OkStatus();
+}
+
+absl::Status Window::Pause(std::chrono::milliseconds time) {
+  Lock lock(mutex_);
+  answered_.wait_for(lock, time, [&] { return !status_.ok(); });
+  return status_;
 }
 
 absl::Status Window::Close(const absl::Status& reason) {
@@ -167,8 +120,10 @@ absl::Status Window::Close(const absl::Status& reason) {
     status_ = reason;
     open_.store(false, std::memory_order_relaxed);
   }
+  // No call is replaced from here on.
   for (const auto& call : calls_) call->Cancel();
   reader_needed_.notify_one();
+  answered_.notify_all();
   return reason;
 }
 
@@ -210,30 +165,18 @@ void Window::ReadWhenNobodyDoes() {
 
 void Window::AnswerOldest(Lock& lock) {
   reading_ = true;
-  const Flight& flight = flights_.front();  // A deque keeps this in place while the sender appends.
+  const Sent& oldest = flights_.front();  // A deque keeps this in place while the sender appends.
   lock.unlock();
-  const absl::Status status = ReadAnswer(flight);
+  const absl::Status status = oldest.flight->ReadAnswer();
   if (!status.ok()) Close(status).IgnoreError();
   lock.lock();
   reading_ = false;
   // After a failure the daemon may still be at work on the flight's buffers, so they are not lent again.
   if (status.ok()) {
-    --flights_by_call_[flight.call];
+    --flights_by_call_[oldest.call];
     flights_.pop_front();
   }
   answered_.notify_all();
-}
-
-absl::Status Window::ReadAnswer(const Flight& flight) {
-  do {
-    HASHMESH_ASSIGN_OR_RETURN(const bool answered, calls_[flight.call]->Read(response_));
-    if (!answered) return absl::DataLossError("the daemon ended the call with a request unanswered");
-    HASHMESH_ASSIGN_OR_RETURN(Results results,
-                              auditor_.Read(flight.due, flight.skipped, flight.sidecar, response_));
-    results.round_trip = Clock::now() - flight.sent_at;
-    if (!IsEmpty(results)) HASHMESH_RETURN_IF_ERROR(handler_(results));
-  } while (response_.more());
-  return absl::OkStatus();
 }
 
 }  // namespace hashmesh

@@ -1,4 +1,5 @@
-// A stream's batches in flight: sends them over its calls, and hands their answers to the handler in order.
+// A stream's requests in flight: sends them over its calls, and has their answers read in order. It knows
+// nothing of what they say.
 //
 // One thread at a time sends, flushes or finishes. Reading is a role, not a thread: a sender that must wait
 // takes it if it is free, which spares a round trip its thread hops, and otherwise the window's own thread
@@ -15,56 +16,71 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "auditor.h"
-#include "buffer_pool.h"
-#include "cutter.h"
 #include "daemon.h"
 
 namespace grpc {
+class ByteBuffer;
 class CompletionQueue;
-}
+}  // namespace grpc
 
 namespace hashmesh {
 
 class Call;
 
+// A request that is not fully answered. It holds the memory that the daemon may be using.
+class Flight {
+ public:
+  virtual ~Flight() = default;
+
+  virtual grpc::ByteBuffer Encode(bool opens_call) = 0;
+  // The reader's. Takes all of the answer from Window::Read.
+  virtual absl::Status ReadAnswer() = 0;
+};
+
 class Window {
  public:
-  Window(const std::shared_ptr<const Daemon>& daemon, Pipeline pipeline, ResultHandler handler,
-         const StreamOptions& options);
+  using MakeFlight = absl::FunctionRef<absl::StatusOr<std::unique_ptr<Flight>>(size_t call)>;
+
+  // One call of `method` on each channel. A `capacity` of 0 suits their number.
+  Window(const Daemon::Channels& channels, const char* method, size_t capacity);
+  // Its thread reads until then, so destroy it before what its flights use.
   ~Window();
 
-  // Sends a checked batch as one request or more, waiting for room before each.
-  absl::Status Send(const Buffer& buffer, const Batch& batch);
-  absl::Status Flush();
-  absl::Status Finish();
+  size_t calls() const { return flights_by_call_.size(); }
 
-  // Whether the caller may close groups. A refusal leaves the window open.
-  absl::Status CheckTakesGroupEnds() const;
+  // Waits for room, picks the least busy call or else the one before, and sends the flight made for it.
+  absl::Status Send(bool same_call, MakeFlight make);
+  bool sent_any() const { return sent_any_; }
+  absl::Status Flush();
+  // Flushes, ends the calls, and closes with what `judge` makes of how they ended. `spare` takes any answer
+  // that should not be there.
+  absl::Status Finish(google::protobuf::MessageLite& spare,
+                      absl::FunctionRef<absl::Status(const absl::Status&)> judge);
+
+  // These three are for Flight::ReadAnswer.
+  absl::Status Read(size_t call, google::protobuf::MessageLite& response);
+  // Replaces the only call by one on `channel`. `open` must start it, and unless it fails, every flight is
+  // then sent again. No flight is made or encoded elsewhere meanwhile.
+  absl::Status Reopen(const std::shared_ptr<grpc::Channel>& channel,
+                      absl::FunctionRef<absl::Status(Call&)> open);
+  // Returns early, with the reason, if the window closes.
+  absl::Status Pause(std::chrono::milliseconds time);
 
   // Any thread may call these. Close returns the status that stands, which is the first one given.
   absl::Status Close(const absl::Status& reason);
+  void Cancel() { Close(absl::CancelledError("the stream was cancelled")).IgnoreError(); }
   absl::Status status();
   bool open() const { return open_.load(std::memory_order_relaxed); }
 
  private:
-  using Clock = std::chrono::steady_clock;
   using Lock = std::unique_lock<std::mutex>;
 
-  // A request that is not fully answered.
-  struct Flight {
+  struct Sent {
     size_t call;
-    // How many earlier messages went by other calls.
-    uint64_t skipped;
-    Due due;
-    Buffer payload;
-    Sidecar sidecar;
-    Clock::time_point sent_at;
+    std::unique_ptr<Flight> flight;
   };
 
-  absl::Status SendRequest(const Buffer& buffer, const Batch& batch);
-  absl::StatusOr<Sidecar> BorrowSidecar(const Batch& batch, const Due& due);
-  absl::Status ReadAnswer(const Flight& flight);
+  absl::Status EndCalls(google::protobuf::MessageLite& spare);
   void ReadWhenNobodyDoes();
 
   // These are entered and left with `mutex_` held.
@@ -72,30 +88,21 @@ class Window {
   void AnswerOldest(Lock& lock);
   bool NeedsReader() const { return !reading_ && !flights_.empty(); }
 
-  const Pipeline pipeline_;
-  const PipelineShape shape_;
-  const bool sized_groups_;
-  const ResultHandler handler_;
-  const BatchLimits socket_limits_;
-  const BatchLimits shared_limits_;
-  BufferPool sidecars_;
+  const char* const method_;
+  const size_t capacity_;
   std::unique_ptr<grpc::CompletionQueue> queue_;
+  // The reader replaces a call only while it holds both mutexes.
   std::vector<std::unique_ptr<Call>> calls_;
-  size_t capacity_ = 0;
 
   // The sender's.
-  Ledger ledger_;
-  std::vector<uint64_t> messages_by_call_;
   size_t last_call_ = 0;
-  // Whether the latest messages lay in shared memory.
-  bool sharing_ = false;
+  bool sent_any_ = false;
 
-  // The reader's.
-  v1::HashResponse response_;
-  Auditor auditor_;
+  // Held from the making of a flight until it is in `flights_`. Taken before `mutex_`.
+  std::mutex write_mutex_;
 
   std::mutex mutex_;  // Guards what follows, but for reads of `open_`.
-  std::deque<Flight> flights_;
+  std::deque<Sent> flights_;
   std::vector<size_t> flights_by_call_;
   bool reading_ = false;
   bool flushed_ = false;

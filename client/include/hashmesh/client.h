@@ -24,6 +24,7 @@
 
 #include "absl/status/statusor.h"
 #include "hashmesh/buffer.h"
+#include "hashmesh/index.h"
 #include "hashmesh/pipeline.h"
 #include "hashmesh/stream.h"
 
@@ -46,7 +47,7 @@ struct ClientOptions {
   // How many connections each stream may spread over; no other Client shares them. 0 means one with shared
   // memory, and otherwise four. Each is opened when a stream first needs it.
   size_t connections = 0;
-  // How long to wait for the daemon to describe itself, or to grant a region.
+  // How long to wait for the daemon to describe itself, grant a region, or create, list or drop indexes.
   std::chrono::milliseconds timeout{30'000};
 };
 
@@ -73,6 +74,21 @@ class Client {
   // of its results.
   absl::StatusOr<std::vector<Digest>> Hash(const Pipeline& pipeline,
                                            std::span<const std::string_view> messages) const;
+
+  // A name is any text without control characters. One that is taken is ALREADY_EXISTS.
+  absl::Status CreateIndex(const std::string& name, const IndexOptions& options = {}) const;
+  // In order of their names.
+  absl::StatusOr<std::vector<v1::IndexInfo>> ListIndexes() const;
+  // Deletes an index for good. Streams that are using it fail with NOT_FOUND.
+  absl::Status DropIndex(const std::string& name) const;
+
+  // Of `options`, only `batch_bytes` and `batches_in_flight` apply.
+  absl::StatusOr<IndexStream> OpenIndex(const std::string& name, KeyHandler handler,
+                                        const StreamOptions& options = {}) const;
+
+  // Runs `keys` through an index stream of their own, and returns their results.
+  absl::StatusOr<Applied> Apply(const std::string& name, v1::Operation operation,
+                                std::span<const Digest> keys, std::span<const uint64_t> values = {}) const;
 
  private:
   explicit Client(std::shared_ptr<const Daemon> daemon);

@@ -31,6 +31,8 @@ struct PipelineShape {
   bool emits = false;
   // How many records it keeps depends on their digests.
   bool filters = false;
+  // It has a `dedup` that adds to its index.
+  bool adds_keys = false;
   // The most records that it keeps of a group.
   uint64_t most_in_group = UINT64_MAX;
 
@@ -41,6 +43,8 @@ struct PipelineShape {
 };
 
 PipelineShape ShapeOf(const Pipeline& pipeline);
+
+inline bool AddsKeys(const v1::Stage& stage) { return stage.dedup().mode() == v1::DedupStage::MODE_ADD; }
 
 // The names are sha256, sha256d, sha3-256, keccak256 and blake3, in either case.
 absl::StatusOr<v1::Algorithm> ParseAlgorithm(std::string_view name);

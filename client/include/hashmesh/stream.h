@@ -4,7 +4,8 @@
 // flight waits for the oldest answer, which also bounds its memory. One thread at a time may call it; Cancel
 // is the exception. The first failure of the daemon, the connection or the handler ends the stream, and later
 // calls return it. Every result handed over before that is right. Only an OK from Finish says that none is
-// missing.
+// missing. A stream whose `dedup` adds keys first tries to resume after a broken connection; see
+// docs/client.md.
 #pragma once
 
 #include <array>
@@ -14,6 +15,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -92,6 +94,8 @@ struct StreamOptions {
   std::chrono::microseconds max_wait{2000};
   // Closes a group after every so many messages, in place of EndGroup and Batch::group_ends. 0 is off.
   uint64_t group_size = 0;
+  // How long a stream whose `dedup` adds keys tries to resume after its connection breaks. 0 is not at all.
+  std::chrono::milliseconds retry_for{30'000};
 };
 
 class Stream {
@@ -131,6 +135,10 @@ class Stream {
 
   // Ends the stream with CANCELLED, and wakes a call that waits in it. Any thread may call this.
   void Cancel();
+
+  // The replay id of the pipeline's first adding `dedup`: the caller's, or else one made up for this stream.
+  // Empty if there is no such stage.
+  const std::string& replay_id() const;
 
  private:
   friend class Client;
