@@ -5,16 +5,17 @@ find_package(nlohmann_json CONFIG REQUIRED)
 
 add_executable(hashmesh-bench
   main.cc
-  baselines/cpu.cc baselines/multi_buffer.cc baselines/openssl.cc baselines/rival_servers.cc
-  baselines/smallest.cc baselines/trees.cc
-  drivers/in_process.cc drivers/library.cc drivers/server.cc drivers/socket_load.cc
+  baselines/cpu.cc baselines/disk.cc baselines/multi_buffer.cc baselines/openssl.cc baselines/rival_servers.cc
+  baselines/sharded_sets.cc baselines/smallest.cc baselines/trees.cc
+  drivers/dedup.cc drivers/in_process.cc drivers/library.cc drivers/server.cc drivers/socket_load.cc
   harness/isolation.cc harness/memory_file.cc harness/messages.cc harness/parallel.cc harness/process.cc
   harness/report.cc harness/run.cc harness/timing.cc harness/verdict.cc
-  rows/algorithms.cc rows/files.cc rows/mesh.cc rows/pipelines.cc rows/shared_memory.cc rows/socket.cc
-  rows/table.cc)
+  rows/algorithms.cc rows/files.cc rows/indexes.cc rows/mesh.cc rows/pipelines.cc rows/shared_memory.cc
+  rows/socket.cc rows/table.cc)
 target_link_libraries(hashmesh-bench PRIVATE
   hashmesh_device hashmesh_server hashmesh::client
-  absl::function_ref absl::str_format absl::strings CLI11::CLI11 CURL::libcurl nlohmann_json::nlohmann_json OpenSSL::Crypto)
+  absl::flat_hash_set absl::function_ref absl::str_format absl::strings
+  CLI11::CLI11 CURL::libcurl nlohmann_json::nlohmann_json OpenSSL::Crypto)
 add_dependencies(hashmesh-bench hashmeshd hashmesh_command)
 
 if(HASHMESH_CUDA)

@@ -29,6 +29,9 @@ int main(int argc, char** argv) {
       ->check(CLI::Range(1, 3600));
   app.add_option("--scratch", options.scratch_parent, "A folder with room for 12 GB of cached files")
       ->check(CLI::ExistingDirectory);
+  app.add_option("--disk", options.disk_parent,
+                 "A folder on a real disk, with room for 4 GB of durable indexes")
+      ->check(CLI::ExistingDirectory);
   // For the rows, which start their rival servers as children.
   app.add_option("--serve", rival)->check(CLI::IsMember({"echo", "openssl"}))->group("");
   CLI11_PARSE(app, argc, argv);

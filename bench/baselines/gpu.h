@@ -16,6 +16,14 @@ std::string GpuName();
 // How fast a kernel that does nothing else reads pinned memory, in GB/s.
 Rival TimeLinkReads(const Settings& settings);
 
+// The same, in millions of messages of that size a second.
+inline Rival LinkCeiling(const Settings& settings, size_t message_bytes) {
+  Rival link = TimeLinkReads(settings);
+  for (double* rate : {&link.figure.value, &link.figure.low, &link.figure.high})
+    *rate *= kGiga / kMega / message_bytes;
+  return link;
+}
+
 // The rest take sha256d of 64 bytes, and check their digests.
 
 // One launch for all the messages.

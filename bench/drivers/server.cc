@@ -51,7 +51,8 @@ Placement ReadPlacement(const std::string& metrics) {
 
 DaemonProcess::DaemonProcess(const Settings& settings)
     : process_({Sibling("hashmeshd"), "--listen", "127.0.0.1:0", "--metrics-listen", "127.0.0.1:0",
-                "--device", settings.device(), "--region-socket", settings.scratch / "regions"}),
+                "--device", settings.device(), "--region-socket", settings.scratch / "regions", "--data-dir",
+                settings.disk / "data"}),
       address_(process_.AwaitLogged("listening on ")),
       metrics_address_(process_.AwaitLogged("metrics on ")) {
   StartClock();

@@ -65,6 +65,7 @@ std::string AsJson(const Outcome& outcome) {
     AddRival(json, "ceiling", result->ceiling);
     for (const Rival& rival : result->others) json["others"][rival.name] = rival.figure.value;
     if (result->daemon_cores) json["daemon_cores"] = *result->daemon_cores;
+    if (result->bytes_per_key) json["bytes_per_key"] = *result->bytes_per_key;
     json["notes"] = result->notes;
   }
   return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);

@@ -29,6 +29,8 @@ struct Result {
   std::vector<Rival> others;
   // The CPU time that the daemon took while it was measured, over that wall time.
   std::optional<double> daemon_cores;
+  // The memory of an index, over its keys.
+  std::optional<double> bytes_per_key;
   std::vector<std::string> notes;
 };
 

@@ -17,7 +17,10 @@ struct Target {
   double times_ceiling = 0;
   double at_most_over_baseline = 0;
   double at_most_daemon_cores = 0;
+  double at_most_bytes_per_key = 0;
 };
+
+enum class Needs { kNothing, kGpu, kDisk };
 
 struct Row {
   std::string_view name;
@@ -25,7 +28,7 @@ struct Row {
   // Runs in a process of its own, which any failure ends.
   Result (*run)(const Settings&);
   Target target;
-  bool needs_gpu = false;
+  Needs needs = Needs::kNothing;
 };
 
 std::span<const Row> AllRows();

@@ -30,18 +30,26 @@ std::string Format(const RunOptions& options, const Outcome& outcome) {
   return options.json ? AsJson(outcome) : AsTableLines(outcome);
 }
 
+absl::Status MakeFolder(const std::filesystem::path& parent, std::filesystem::path& folder) {
+  std::string name = parent / "hashmesh-bench-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) return absl::ErrnoToStatus(errno, name);
+  folder = name;
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::string> RunRow(const RunOptions& options, const Row& row) {
-  if (row.needs_gpu && !options.settings.gpu)
+  if (row.needs == Needs::kGpu && !options.settings.gpu)
     return Format(options, {.row = row, .skipped = "it needs a GPU"});
   Settings settings = options.settings;
-  std::string scratch = options.scratch_parent / "hashmesh-bench-XXXXXX";
-  if (mkdtemp(scratch.data()) == nullptr) return absl::ErrnoToStatus(errno, scratch);
-  settings.scratch = scratch;
-  absl::StatusOr<std::string> text = Isolated(options, [&] {
+  absl::Status made = MakeFolder(options.scratch_parent, settings.scratch);
+  if (made.ok())
+    made = MakeFolder(row.needs == Needs::kDisk ? options.disk_parent : settings.scratch, settings.disk);
+  absl::StatusOr<std::string> text = !made.ok() ? made : Isolated(options, [&] {
     const Result result = row.run(settings);
     return Format(options, {.row = row, .result = &result});
   });
-  std::filesystem::remove_all(scratch);
+  std::filesystem::remove_all(settings.disk);
+  std::filesystem::remove_all(settings.scratch);
   return text;
 }
 

@@ -17,7 +17,8 @@ struct RunOptions {
   bool json = false;
   unsigned deadline_seconds = 30;
   std::filesystem::path scratch_parent = "/dev/shm";
-  // Its `gpu` and `scratch` follow from the above.
+  std::filesystem::path disk_parent = "/var/tmp";
+  // Its `gpu` and its folders follow from the above.
   Settings settings;
 };
 

@@ -16,6 +16,8 @@ struct Settings {
   size_t shrink = 1;
   // An empty folder for the row's files, removed when the row ends.
   std::filesystem::path scratch;
+  // Likewise, and on a disk if the row needs one. Its daemons keep their data here.
+  std::filesystem::path disk;
 
   size_t Shrunk(size_t count) const { return std::max<size_t>(count / shrink, 1); }
   std::string device() const { return gpu ? "cuda" : "cpu"; }

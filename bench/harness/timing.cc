@@ -47,9 +47,15 @@ double NowSeconds() {
 
 Figure TimePasses(const Settings& settings, double work, absl::FunctionRef<void()> pass) {
   pass();
+  return TimePreparedPasses(settings, work, [] {}, pass);
+}
+
+Figure TimePreparedPasses(const Settings& settings, double work, absl::FunctionRef<void()> prepare,
+                          absl::FunctionRef<void()> pass) {
   std::vector<double> rates;
   const double end = NowSeconds() + settings.figure_seconds;
   while (rates.size() < kLeastPasses || NowSeconds() < end) {
+    prepare();
     NoteProgress();
     const double start = NowSeconds();
     pass();

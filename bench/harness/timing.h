@@ -1,4 +1,4 @@
-// The three ways in which rows measure. Each warms up first, takes several samples over at least
+// The ways in which rows measure. Each is warm when it starts, takes several samples over at least
 // `Settings::figure_seconds`, and notes progress as it goes.
 #pragma once
 
@@ -19,6 +19,10 @@ double NowSeconds();
 
 // The median rate of `pass`, which does `work` each time.
 Figure TimePasses(const Settings& settings, double work, absl::FunctionRef<void()> pass);
+
+// The same, where each pass needs `prepare` first, which is not timed and stands in for a warm-up.
+Figure TimePreparedPasses(const Settings& settings, double work, absl::FunctionRef<void()> prepare,
+                          absl::FunctionRef<void()> pass);
 
 // Shared by one thread of a steady load and the thread that times it.
 class alignas(128) Meter {

@@ -29,6 +29,7 @@ std::vector<Limit> LimitsOf(const Row& row, const Result& result) {
       {true, target.times_ceiling, "x ceiling", value / ValueOf(result.ceiling)},
       {false, target.at_most_over_baseline, unit + " over baseline", value - ValueOf(result.baseline)},
       {false, target.at_most_daemon_cores, " daemon cores", result.daemon_cores.value_or(NAN)},
+      {false, target.at_most_bytes_per_key, " bytes a key", result.bytes_per_key.value_or(NAN)},
   };
   std::erase_if(limits, [](const Limit& limit) { return limit.bound == 0; });
   return limits;

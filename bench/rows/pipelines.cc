@@ -19,12 +19,7 @@ Result AgainstCpu(const Settings& settings, GroupWorkload& workload, size_t laps
       TimePasses(settings, workload.messages.count() / kMega, [&] { workload.expected = on_cpu(lanes); });
   Result result = TimeSharedMemory(settings, workload, laps);
   result.baseline = {lanes.name + " on " + std::to_string(Cores()) + " cores, " + method, cpu};
-  if (settings.gpu) {
-    result.ceiling = TimeLinkReads(settings);
-    Figure& link = result.ceiling->figure;
-    for (double* rate : {&link.value, &link.low, &link.high})
-      *rate *= kGiga / kMega / workload.messages.one_size();
-  }
+  if (settings.gpu) result.ceiling = LinkCeiling(settings, workload.messages.one_size());
   return result;
 }
 

@@ -40,6 +40,11 @@ Result MerkleMany(const Settings& settings);
 Result SmallestOfMany(const Settings& settings);
 Result AirdropRoot(const Settings& settings);
 
+// indexes.cc
+Result Dedup(const Settings& settings);
+Result IndexFind(const Settings& settings);
+Result DedupDurable(const Settings& settings);
+
 // files.cc
 Result Blake3Large(const Settings& settings);
 Result Sha256Large(const Settings& settings);

@@ -4,7 +4,8 @@
 namespace hashmesh::bench {
 namespace {
 
-constexpr bool kNeedsGpu = true;
+constexpr Needs kNeedsGpu = Needs::kGpu;
+constexpr Needs kNeedsDisk = Needs::kDisk;
 
 constexpr Row kRows[] = {
     {"mesh_bulk", "M msg/s", MeshBulk, {.times_baseline = 0.95}, kNeedsGpu},
@@ -29,6 +30,9 @@ constexpr Row kRows[] = {
     {"merkle_many", "M leaves/s", MerkleMany, {.at_least = 1200}},
     {"smallest", "M msg/s", SmallestOfMany, {.at_least = 720}},
     {"airdrop", "M leaves/s", AirdropRoot, {.times_baseline = 4}},
+    {"dedup", "M msg/s", Dedup, {.at_least = 600, .times_baseline = 4, .at_most_bytes_per_key = 80}},
+    {"index_find", "M keys/s", IndexFind, {.at_least = 1200, .at_most_bytes_per_key = 80}},
+    {"dedup_durable", "M msg/s", DedupDurable, {.times_baseline = 0.7}, kNeedsDisk},
 };
 
 }  // namespace
