@@ -119,7 +119,7 @@ TEST_P(Hashing, IsRightOnNarrowerInstructionSets) {
 }
 
 TEST_P(Hashing, RunsThousandsOfLongMessagesOnTheMainDevice) {
-  const Messages messages = RandomMessages(1200, 0, 20'000, 1);
+  const Messages messages = RandomMessages(1200, 0, kSanitized ? 3000 : 20'000, 1);
   for (const device::HashSpec& hash : kEveryHash)
     EXPECT_TRUE(Hash(hash, messages, 3) == Digests(hash, messages));
   EXPECT_EQ(HashedOnMain(), std::size(kEveryHash) * messages.size());
@@ -128,7 +128,8 @@ TEST_P(Hashing, RunsThousandsOfLongMessagesOnTheMainDevice) {
 TEST_P(Hashing, KeepsOrderWhenTinyAndHugeMessagesAreMixed) {
   std::mt19937_64 random(2);
   Messages messages;
-  for (int i = 0; i < 400; ++i) messages.push_back(RandomBytes(random() % (size_t{2} << random() % 19), i));
+  for (int i = 0; i < (kSanitized ? 60 : 400); ++i)
+    messages.push_back(RandomBytes(random() % (size_t{2} << random() % 19), i));
   for (const size_t size : {65'535, 65'536, 65'537, 131'072, 3'000'000})
     messages.push_back(RandomBytes(size, size));
   std::ranges::shuffle(messages, random);

@@ -11,6 +11,11 @@ using device::Batch;
 
 constexpr device::HashSpec kEndlessChain{device::Algorithm::kSha256, 100'000'000};
 
+// As a client in another process would: with no regard for what the nodes have read.
+[[gnu::no_sanitize_thread, gnu::noinline]] void Overwrite(const device::Buffer& sizes, uint32_t size) {
+  for (size_t i = 0; i < sizes.size / sizeof(size); ++i) sizes.As<volatile uint32_t>()[i] = size;
+}
+
 class Mesh : public EngineTest {
  protected:
   [[nodiscard]] device::NodeStats nodes() const { return NodeTotals(engine_->ReadStats()); }
@@ -211,7 +216,7 @@ TEST_P(Mesh, ChecksSizesThatChangeAfterTheHostHasReadThem) {
     const auto stream = Open({hash}, {.inbox_bytes = 1, .sink_bytes = 1});
     const Batch batch = MakeBatch(messages);
     Stall(*stream, batch);
-    std::fill_n(batch.sizes.As<uint32_t>(), messages.size(), 1U << 31);
+    Overwrite(batch.sizes, 1U << 31);
     Collector collector;
     collector.TakeUntil(*stream, 1);
     EXPECT_TRUE(absl::IsInvalidArgument(stream->status()));
