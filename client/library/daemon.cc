@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "hashmesh/v1/hashmesh.grpc.pb.h"
+#include "index_name.h"
 #include "region.h"
 #include "status_macros.h"
 
@@ -97,6 +98,7 @@ absl::StatusOr<Buffer> Daemon::Allocate(size_t size_bytes) const {
 }
 
 absl::Status Daemon::CreateIndex(const std::string& name, const IndexOptions& options) const {
+  HASHMESH_RETURN_IF_ERROR(CheckNameIsText(name));
   v1::CreateIndexRequest request;
   request.set_name(name);
   request.set_ephemeral(options.ephemeral);
@@ -111,6 +113,7 @@ absl::StatusOr<std::vector<v1::IndexInfo>> Daemon::ListIndexes() const {
 }
 
 absl::StatusOr<v1::IndexInfo> Daemon::FindIndex(const std::string& name) const {
+  HASHMESH_RETURN_IF_ERROR(CheckNameIsText(name));
   HASHMESH_ASSIGN_OR_RETURN(const std::vector<v1::IndexInfo> indexes, ListIndexes());
   for (const v1::IndexInfo& index : indexes) {
     if (index.name() == name) return index;
@@ -124,6 +127,7 @@ absl::StatusOr<v1::IndexInfo> Daemon::FindIndex(const std::string& name) const {
 }
 
 absl::Status Daemon::DropIndex(const std::string& name) const {
+  HASHMESH_RETURN_IF_ERROR(CheckNameIsText(name));
   v1::DropIndexRequest request;
   request.set_name(name);
   return Ask(&v1::IndexService::Stub::DropIndex, request).status();

@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "hashmesh/pipeline.h"
+#include "index_name.h"
 #include "stage_settings.h"
 #include "status_macros.h"
 
@@ -62,6 +63,7 @@ absl::Status ParseDedup(StageText& text, v1::Stage& stage) {
   StageSettings& settings = text.settings;
   Dedup& dedup = *stage.mutable_dedup();
   HASHMESH_ASSIGN_OR_RETURN(*dedup.mutable_index(), settings.TakeExactText("index", "the name of an index"));
+  HASHMESH_RETURN_IF_ERROR(CheckNameIsText(dedup.index()));
   HASHMESH_ASSIGN_OR_RETURN(
       const Dedup::Mode mode,
       settings.TakeChoice<Dedup::Mode>("mode", {{"add", Dedup::MODE_ADD}, {"check", Dedup::MODE_CHECK}},
