@@ -8,3 +8,10 @@ target_link_libraries(hashmesh_test_support PUBLIC hashmesh_server hashmesh_test
 
 add_library(hashmesh_test_model STATIC bitcoin_block.cc model.cc trees.cc)
 target_link_libraries(hashmesh_test_model PUBLIC hashmesh_proto hashmesh_test_oracle)
+
+if(HASHMESH_SANITIZE STREQUAL "thread")
+  add_library(hashmesh_grpc_under_tsan OBJECT grpc_under_tsan.cc)
+  target_link_libraries(hashmesh_grpc_under_tsan PRIVATE gRPC::grpc++)
+  target_sources(hashmesh_test_support INTERFACE $<TARGET_OBJECTS:hashmesh_grpc_under_tsan>)
+  target_sources(hashmeshd PRIVATE $<TARGET_OBJECTS:hashmesh_grpc_under_tsan>)
+endif()
