@@ -16,7 +16,7 @@ target_compile_definitions(hashmesh_server PUBLIC HASHMESH_VERSION="${PROJECT_VE
 target_include_directories(hashmesh_server SYSTEM PUBLIC "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(hashmesh_server
   PUBLIC hashmesh_device hashmesh_proto hashmesh_store spdlog::spdlog prometheus-cpp::pull
-  PRIVATE absl::strings gRPC::grpc++_reflection)
+  PRIVATE absl::strings absl::synchronization gRPC::grpc++_reflection)
 
 add_executable(hashmeshd main.cc)
 target_link_libraries(hashmeshd PRIVATE hashmesh_server CLI11::CLI11)

@@ -95,7 +95,7 @@ int Serve(DaemonOptions options) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes fails a call, as a full disk does.
   AllowManyFiles();
-  KeepMallocPages();
+  TuneProcessForGrpc();
 
   // A CUDA error lasts until the process ends, so ending it is the way to recover.
   options.engine.on_fault = [](const absl::Status& fault) {

@@ -1,5 +1,6 @@
 #include "server/transport.h"
 
+#include <absl/synchronization/mutex.h>
 #include <grpcpp/server_builder.h>
 #include <malloc.h>
 
@@ -15,7 +16,10 @@ void ConfigureTransport(grpc::ServerBuilder& builder, uint32_t window_bytes, uin
   builder.SetMaxReceiveMessageSize(static_cast<int>(request_bytes));
 }
 
-void KeepMallocPages() {
+void TuneProcessForGrpc() {
+  // Debian builds Abseil with this on, which sends each of gRPC's locks through one more, global lock.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  // Or malloc hands gRPC's buffers back to the kernel after each request, only to fault them in again.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
 }

@@ -119,7 +119,7 @@ class EchoService : public grpc::CallbackGenericService {
 };
 
 [[noreturn]] void Serve(grpc::ServerBuilder& builder) {
-  server::KeepMallocPages();
+  server::TuneProcessForGrpc();
   server::ConfigureTransport(builder, server::kDefaultWindowBytes, server::Limits().request_bytes);
   int port = 0;
   builder.AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port);

@@ -82,7 +82,7 @@ void LoadOneConnection(const std::string& address, const grpc::Slice& serialized
 
 Figure TimeSocketLoad(const Settings& settings, const std::string& address, const Workload& workload,
                       size_t connections) {
-  server::KeepMallocPages();
+  server::TuneProcessForGrpc();
   const grpc::Slice request = SerializeRequest(workload.messages);
   return TimeLoad(settings, connections, workload.message_work(), [&](size_t /*connection*/, Meter& meter) {
     LoadOneConnection(address, request, workload.expected.span(), meter);
