@@ -103,12 +103,16 @@ TEST_P(Durability, KeepsEveryAnsweredChangeWhenTheDaemonIsKilledAgainAndAgain) {
   daemon_.reset();
   const std::string folder = OnlyIndexFolder();
   const std::string socket = "unix:" + scratch_.path() + "/socket";
+  const std::string log = scratch_.path() + "/log";  // A pipe that nobody reads could stall the daemon.
   for (int life = 0; life < 12 && !HasFailure(); ++life) {
+    WriteWholeFile(log, "");
     Process daemon({.words = {SiblingProgram("hashmeshd"), "--device", std::string(NameOf(GetParam())),
                               "--data-dir", options_.data.dir, "--listen", socket, "--metrics-listen",
                               "127.0.0.1:0", "--max-region-bytes=0", "--arena-bytes=64MiB",
-                              "--device-bytes=64MiB", "--min-garbage-bytes=1"}});
-    ASSERT_TRUE(Eventually([&] { return IndexClient(Connect(socket)).Try(Request("map", kFind, {})).ok(); }));
+                              "--device-bytes=64MiB", "--min-garbage-bytes=1"},
+                    .err_path = log});
+    ASSERT_TRUE(Eventually([&] { return IndexClient(Connect(socket)).Try(Request("map", kFind, {})).ok(); }))
+        << ReadWholeFile(log);
     const IndexClient indexes(Connect(socket));
     for (Writer& writer : writers_) writer.CatchUp(indexes);
     const std::atomic<bool> never = false;
