@@ -216,7 +216,10 @@ class BackupRecipe : public ClientIndexes {
   void BackUp(const test::Messages& chunks, Step killed_at, size_t lines) {
     Process check(Launching({"run", "sha256 | dedup chunks mode=check"}));
     for (const std::string& chunk : chunks) check.Write(chunk + "\n");
-    if (killed_at == Step::kCheck) return KillAfter(check, lines);
+    if (killed_at == Step::kCheck) {
+      KillAfter(check, lines);
+      return;
+    }
 
     std::string keys;
     size_t count = 0;
