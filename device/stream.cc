@@ -7,15 +7,6 @@
 #include "device/host/stage_table.h"
 
 namespace hashmesh::device {
-namespace {
-
-// Between stages. On a GPU a round must be long enough to hide its barriers, and there is the memory for
-// that.
-size_t InnerPipeBytes(const Resources& resources) {
-  return resources.gpu != nullptr ? resources.on_device->Fill().capacity_bytes / 64 : size_t{4} << 20;
-}
-
-}  // namespace
 
 Stream::Stream(Resources& resources, const Pipeline& pipeline, const StreamOptions& options,
                Resources::Ports ports)
@@ -31,8 +22,9 @@ Stream::Stream(Resources& resources, const Pipeline& pipeline, const StreamOptio
     const bool last = i + 1 == pipeline.size();
     const bool emits = is_hash(pipeline[i]) && std::get<HashSpec>(pipeline[i]).emit;
     // Emitted digests lie in pinned memory, of which a stream has only a small share.
-    const Pipe::Limits limits{last || emits ? options.sink_bytes * (last ? 1 : 4) : InnerPipeBytes(resources),
-                              options.pipe_batches, emits};
+    const Pipe::Limits limits{
+        last || emits ? options.sink_bytes * (last ? 1 : 4) : Pipe::InnerBytes(resources),
+        options.pipe_batches, emits};
     pipes_.push_back(std::make_unique<Pipe>(resources, last ? PipeKind::kSink : PipeKind::kInner, ports_[i],
                                             limits, last ? nullptr : accepted_by(i + 1)));
     const bool gives_last_positions = std::all_of(pipeline.begin() + i + 1, pipeline.end(), is_hash);
@@ -69,8 +61,9 @@ bool Stream::Advance() {
       if (!stages_[i]->Advance()) continue;
       moved = true;
       again |= i != 0;
-      if (stages_[i]->status().ok()) continue;
+      if (stages_[i]->status().ok() || i < failed_stage_) continue;
       // A later stage fails on an earlier batch.
+      failed_stage_ = i;
       status_ = stages_[i]->status();
       for (size_t before = 0; before < i; ++before) stages_[before]->Cancel();
     }

@@ -84,6 +84,7 @@ class Stream {
   // Stage i reads pipe i and writes pipe i + 1.
   absl::InlinedVector<std::unique_ptr<Pipe>, 2> pipes_;
   absl::InlinedVector<std::unique_ptr<Stage>, 1> stages_;
+  size_t failed_stage_ = 0;
   absl::Status status_;
 };
 

@@ -10,11 +10,12 @@
 namespace hashmesh::server {
 namespace {
 
-// A small batch is back from the nodes sooner than a sleeping thread wakes, so the thread that read it stays
-// to write its answer.
-constexpr uint64_t kSmallBatchMessages = 256;
-constexpr size_t kSmallBatchBytes = 16 * 1024;
+// A batch is often back from the nodes sooner than a sleeping thread wakes, so the thread that read it stays
+// a moment to write its answer: for a fixed time, and about as long again as it took to copy the payload.
 constexpr std::chrono::microseconds kLinger(40);
+constexpr size_t kCopiedBytesPerNs = 10;
+constexpr size_t kLargeBatchBytes = size_t{256} << 10;
+constexpr uint32_t kBatchesBetweenFailedLingers = 4;
 constexpr std::chrono::microseconds kReadyRead(15);
 
 std::unique_ptr<Decoder> NewDecoder(const CallContext& context, Method method, Leases& leases) {
@@ -100,12 +101,23 @@ void Call::Accept() {
   }
   context_.metrics.CountBatch(batch->data.size, batch->data.place == device::Place::kShared);
   const auto now = std::chrono::steady_clock::now();
-  // A client that had nothing ready to be read is waiting for this very answer.
-  const bool awaited = unanswered_.empty() && (IsUnary(method_) || now - read_started_at_ > kReadyRead);
-  const bool small = batch->count <= kSmallBatchMessages && batch->data.size <= kSmallBatchBytes;
+  const std::chrono::nanoseconds linger = LingerFor(*batch, now);
   unanswered_.push_back({.accepted_at = now, .silent = read_end_ && batch->marks->group_ends.empty()});
   stream_->Submit(*std::move(batch));
-  if (awaited && small) stream_->Linger(kLinger);
+  if (linger.count() != 0 && !stream_->Linger(linger)) batches_until_linger_ = kBatchesBetweenFailedLingers;
+}
+
+std::chrono::nanoseconds Call::LingerFor(const device::Batch& batch,
+                                         std::chrono::steady_clock::time_point now) {
+  if (batches_until_linger_ != 0 && --batches_until_linger_ != 0) return {};
+  const size_t copied = batch.data.place == device::Place::kShared ? 0 : batch.data.size;
+  // A client that had nothing ready to be read is waiting for this very answer. Small requests that are
+  // queued up are better overlapped.
+  const bool awaited = IsUnary(method_) || now - read_started_at_ > kReadyRead;
+  if (!unanswered_.empty() || (!awaited && copied < kLargeBatchBytes)) return {};
+  // On the CPU the spinning would take a core from the nodes.
+  if (context_.engine.device() != device::Device::kCuda && batch.data.size >= kLargeBatchBytes) return {};
+  return kLinger + std::chrono::nanoseconds(copied / kCopiedBytesPerNs);
 }
 
 void Call::Pump() {

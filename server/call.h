@@ -68,6 +68,7 @@ class Call : public device::Listener, public Leases::Holder, public std::enable_
   void Signal(uint32_t event);
   void Drive(uint32_t events);
   void Accept();
+  std::chrono::nanoseconds LingerFor(const device::Batch& batch, std::chrono::steady_clock::time_point now);
   void Pump();
   void Respond(Response& response);
   void ReadIfRoom();
@@ -93,6 +94,7 @@ class Call : public device::Listener, public Leases::Holder, public std::enable_
   std::deque<Unanswered> unanswered_;
   std::optional<absl::Status> end_status_;  // Set once nothing more will be read.
   std::chrono::steady_clock::time_point read_started_at_;
+  uint32_t batches_until_linger_ = 0;
   bool reading_ = false;
   bool writing_ = false;
   bool held_ = false;

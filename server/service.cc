@@ -43,12 +43,16 @@ StreamReactor* HashService::HashStream(grpc::CallbackServerContext* call) {
 }
 
 grpc::ServerUnaryReactor* HashService::Describe(grpc::CallbackServerContext* call,
-                                                const v1::DescribeRequest* /*request*/,
+                                                const v1::DescribeRequest* request,
                                                 v1::DescribeResponse* response) {
-  *response = description_;
-  context_.metrics.CountCall(Method::kDescribe, absl::StatusCode::kOk);
+  const bool known = v1::DescribeRequest::GetReflection()->GetUnknownFields(*request).empty();
+  if (known) *response = description_;
+  context_.metrics.CountCall(Method::kDescribe,
+                             known ? absl::StatusCode::kOk : absl::StatusCode::kInvalidArgument);
   grpc::ServerUnaryReactor* reactor = call->DefaultReactor();
-  reactor->Finish(grpc::Status::OK);
+  reactor->Finish(known ? grpc::Status::OK
+                        : grpc::Status(grpc::INVALID_ARGUMENT,
+                                       "request: this version knows no field of DescribeRequest"));
   return reactor;
 }
 

@@ -12,6 +12,8 @@
 namespace hashmesh::server {
 namespace {
 
+constexpr size_t kSlackBytes = 256;
+
 namespace pb = google::protobuf;
 using pb::internal::WireFormatLite;
 
@@ -131,7 +133,14 @@ class HashWalker : Walker {
 absl::Status ReadRequest(grpc::ByteBuffer& bytes, device::Engine& engine, const Limits& limits,
                          WireRequest& request) {
   if (!bytes.Valid()) return Malformed();
-  return HashWalker(bytes, engine, limits, request).WalkRequest();
+  HASHMESH_TRY(HashWalker(bytes, engine, limits, request).WalkRequest());
+  // Listed messages are read into room for the whole request. An inbox counts only their own bytes, so where
+  // those are the lesser part, they must not keep the rest.
+  if (!request.sizes.empty() && request.payload.size + kSlackBytes < bytes.Length() / 2) {
+    const device::Buffer roomy = std::exchange(request.payload, engine.Allocate(request.payload.size));
+    std::copy_n(roomy.data.get(), roomy.size, request.payload.data.get());
+  }
+  return absl::OkStatus();
 }
 
 absl::Status ReadRequest(grpc::ByteBuffer& bytes, device::Engine& engine, const Limits& limits,

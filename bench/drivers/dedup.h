@@ -13,7 +13,7 @@ namespace hashmesh::bench {
 // Distinct messages of 64 bytes, in spans of one request each, and the order in which the spans are sent.
 // Span 0 warms each stream up, before the clock starts. The others first come in their own order.
 struct DedupPlan {
-  static constexpr size_t kInFlight = 8;
+  static constexpr size_t kInFlight = 16;
 
   // With `repeats`, each of the `new_spans` is followed by one drawn from all so far.
   DedupPlan(size_t span_size, size_t new_spans, bool repeats);

@@ -63,7 +63,8 @@ HashSender::HashSender(const std::shared_ptr<const Daemon>& daemon, const Pipeli
       ledger_(shape_, options.group_size),
       auditor_(pipeline),
       window_(daemon->TakeTurn(/*only_one=*/shape_.has_groups || shape_.adds_keys),
-              "/hashmesh.v1.HashService/HashStream", options.batches_in_flight) {
+              "/hashmesh.v1.HashService/HashStream", options.batches_in_flight,
+              /*in_rounds=*/shape_.has_groups || shape_.filters) {
   messages_by_call_.resize(window_.calls());
   if (sized_groups_ && !shape_.has_groups) window_.Close(NoGroups()).IgnoreError();
 }

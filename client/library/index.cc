@@ -39,7 +39,7 @@ class IndexStream::Parts {
         pool_(daemon),
         sidecars_(daemon),
         window_(daemon->TakeTurn(/*only_one=*/true), "/hashmesh.v1.IndexService/ApplyStream",
-                options.batches_in_flight) {}
+                options.batches_in_flight, /*in_rounds=*/true) {}
 
   bool keys_only() const { return index_.keys_only(); }
   Window& window() { return window_; }

@@ -15,9 +15,11 @@ constexpr std::chrono::milliseconds kStandby{1};
 
 }  // namespace
 
-Window::Window(const Daemon::Channels& channels, const char* method, size_t capacity)
+Window::Window(const Daemon::Channels& channels, const char* method, size_t capacity, bool in_rounds)
     : method_(method),
-      capacity_(capacity != 0 ? capacity : std::max(kFlights, kFlightsForEachCall * channels.size())),
+      capacity_(capacity != 0
+                    ? capacity
+                    : std::max(in_rounds ? 2 * kFlights : kFlights, kFlightsForEachCall * channels.size())),
       queue_(std::make_unique<grpc::CompletionQueue>()),
       flights_by_call_(channels.size()) {
   for (const auto& channel : channels) calls_.push_back(std::make_unique<Call>(channel, method_, *queue_));

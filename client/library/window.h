@@ -41,8 +41,9 @@ class Window {
  public:
   using MakeFlight = absl::FunctionRef<absl::StatusOr<std::unique_ptr<Flight>>(size_t call)>;
 
-  // One call of `method` on each channel. A `capacity` of 0 suits their number.
-  Window(const Daemon::Channels& channels, const char* method, size_t capacity);
+  // One call of `method` on each channel. A `capacity` of 0 suits their number, and is larger if the daemon
+  // works `in_rounds`: it answers one round while it reads the next.
+  Window(const Daemon::Channels& channels, const char* method, size_t capacity, bool in_rounds);
   // Its thread reads until then, so destroy it before what its flights use.
   ~Window();
 

@@ -6,26 +6,30 @@ namespace hashmesh::device {
 
 Arena::Arena(Buffer block) : block_(std::move(block)) { Insert(0, block_.size); }
 
-Buffer Arena::Allocate(size_t size, size_t most_used_bytes) {
+Buffer Arena::Allocate(size_t size, Need need) {
   const size_t rounded = (std::max<size_t>(size, 1) + kAlignment - 1) / kAlignment * kAlignment;
   std::unique_lock lock(mutex_);
   const auto best = by_size_.lower_bound({rounded, 0});
-  if (best == by_size_.end() || used_bytes_ + rounded > most_used_bytes) return {};
+  if (best == by_size_.end()) return {};
+  if (need != Need::kMust && used_bytes_ + rounded > block_.size / 8 * 7) return {};
+  if (need == Need::kLasting && lasting_bytes_ + rounded > block_.size / 4 * 3) return {};
+  if (need == Need::kLasting) lasting_bytes_ += rounded;
   const size_t free_size = best->first;
   const size_t offset = best->second;
   Erase(offset, free_size);
   if (free_size > rounded) Insert(offset + rounded, free_size - rounded);
   used_bytes_ += rounded;
   lock.unlock();
-  const auto free = [arena = shared_from_this(), offset, rounded](uint8_t* /*piece*/) {
-    arena->Free(offset, rounded);
+  const auto free = [arena = shared_from_this(), offset, rounded, need](uint8_t* /*piece*/) {
+    arena->Free(offset, rounded, need);
   };
   return {{block_.data.get() + offset, free}, size, block_.place};
 }
 
-void Arena::Free(size_t offset, size_t size) {
+void Arena::Free(size_t offset, size_t size, Need need) {
   const std::scoped_lock lock(mutex_);
   used_bytes_ -= size;
+  if (need == Need::kLasting) lasting_bytes_ -= size;
   if (const auto after = size_by_offset_.find(offset + size); after != size_by_offset_.end()) {
     size += after->second;
     Erase(after->first, after->second);

@@ -21,24 +21,26 @@ class Arena : public std::enable_shared_from_this<Arena> {
   explicit Arena(Buffer block);
 
   // Has no data if no free piece is large enough.
-  Buffer Allocate(size_t size) { return Allocate(size, block_.size); }
-  // For callers that can do without. It fills only so many eighths of the block, and leaves the rest to those
-  // that cannot.
-  Buffer AllocateIfAmple(size_t size, size_t eighths = 7) {
-    return Allocate(size, block_.size / 8 * eighths);
-  }
+  Buffer Allocate(size_t size) { return Allocate(size, Need::kMust); }
+  // For callers that can do without. It leaves an eighth of the block to those that cannot.
+  Buffer AllocateIfAmple(size_t size) { return Allocate(size, Need::kCanDoWithout); }
+  // Likewise, for what outlives calls. Such pieces take at most three quarters of the block together.
+  Buffer AllocateLasting(size_t size) { return Allocate(size, Need::kLasting); }
 
   PipeStats Fill() const;
 
  private:
-  Buffer Allocate(size_t size, size_t most_used_bytes);
-  void Free(size_t offset, size_t size);
+  enum class Need : uint8_t { kMust, kCanDoWithout, kLasting };
+
+  Buffer Allocate(size_t size, Need need);
+  void Free(size_t offset, size_t size, Need need);
   void Insert(size_t offset, size_t size);
   void Erase(size_t offset, size_t size);
 
   const Buffer block_;
   mutable BriefMutex mutex_;
   size_t used_bytes_ = 0;
+  size_t lasting_bytes_ = 0;
   // The free pieces, no two of them adjacent.
   absl::btree_map<size_t, size_t> size_by_offset_;
   absl::btree_set<std::pair<size_t, size_t>> by_size_;

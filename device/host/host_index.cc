@@ -60,11 +60,11 @@ absl::StatusOr<uint32_t> HostIndex::MakeRoom(uint64_t keys) {
 bool HostIndex::Grow(Pool& pool, uint64_t items) {
   const size_t count = DivideUp(items, pool.chunk_items);
   if (count * sizeof(void*) > pool.directory.size) {
-    pool.next_directory = memory_->AllocateIfAmple(std::bit_ceil(count) * sizeof(void*), /*eighths=*/6);
+    pool.next_directory = memory_->AllocateLasting(std::bit_ceil(count) * sizeof(void*));
     if (pool.next_directory.data == nullptr) return false;
   }
   while (pool.chunks.size() < count) {
-    Buffer chunk = memory_->AllocateIfAmple(pool.chunk_bytes, /*eighths=*/6);
+    Buffer chunk = memory_->AllocateLasting(pool.chunk_bytes);
     if (chunk.data == nullptr) return false;
     pool.chunks.push_back(std::move(chunk));
   }

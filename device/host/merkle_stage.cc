@@ -10,6 +10,7 @@ namespace hashmesh::device {
 namespace {
 
 constexpr uint64_t kSegmentNodes = uint64_t{1} << kSegmentLevels;
+constexpr size_t kSegmentsAtOnce = size_t{256} << 10;
 constexpr uint64_t kDownloadBytes = uint64_t{4} << 20;
 constexpr ptrdiff_t kProofBytesAtOnce = 256 * 1024;
 
@@ -158,30 +159,39 @@ void MerkleStage::AddSegments(Harvest& harvest, size_t group, Segment segment, u
 Script MerkleStage::RunWave(Harvest& harvest, size_t tier, uint64_t used) {
   if (proves_)
     co_yield Download(tiers_[tier].Digest(0), used * kDigestBytes, harvest.forest.levels.emplace_back());
-  const std::vector<Segment>& segments = harvest.segments;
-  const Segment* table = PinnedCopy<Segment>(segments);
-  auto* twins = Pinned<uint32_t>(segments.size());
   // Large tiles keep more lanes busy, and small ones end sooner.
   const uint64_t tile_nodes = TileSize(std::clamp(used / 1024, kSegmentNodes, 4 * kSegmentNodes));
-  std::vector<size_t> firsts;
-  for (size_t next = 0; next < segments.size();) {
-    Tile tile{.op = Op::kMerkle, .output = reinterpret_cast<uint8_t*>(twins + firsts.size())};
-    tile.merkle = {table + next, harvest.zero_roots, spec_.scheme};
-    firsts.push_back(next);
-    for (uint64_t nodes = 0; next < segments.size() && tile.count < kTableEntries && nodes < tile_nodes;
-         ++tile.count) {
+  for (size_t first = 0; first < harvest.segments.size(); first += kSegmentsAtOnce) {
+    co_yield RunSegments(harvest, first, std::min(kSegmentsAtOnce, harvest.segments.size() - first),
+                         tile_nodes);
+  }
+  co_yield Barrier();
+  harvest.segments.clear();
+  harvest.groups.clear();
+  tiers_[tier].Drop(used);
+}
+
+Script MerkleStage::RunSegments(Harvest& harvest, size_t first, size_t count, uint64_t tile_nodes) {
+  const Segment* segments = PinnedCopy<Segment>({harvest.segments.data() + first, count});
+  auto* twins = Pinned<uint32_t>(count);
+  std::vector<size_t> tile_firsts;
+  for (size_t next = 0; next < count;) {
+    Tile tile{.op = Op::kMerkle, .output = reinterpret_cast<uint8_t*>(twins + tile_firsts.size())};
+    tile.merkle = {segments + next, harvest.zero_roots, spec_.scheme};
+    tile_firsts.push_back(first + next);
+    for (uint64_t nodes = 0; next < count && tile.count < kTableEntries && nodes < tile_nodes; ++tile.count) {
       nodes += segments[next++].count;
     }
     co_yield Run(tile);
   }
   co_yield Barrier();
-  for (size_t i = 0; i < firsts.size(); ++i) {
+  for (size_t i = 0; i < tile_firsts.size(); ++i) {
     for (uint32_t bits = twins[i]; bits != 0; bits &= bits - 1)
-      harvest.mutated[harvest.groups[firsts[i] + std::countr_zero(bits)]] = true;
+      harvest.mutated[harvest.groups[tile_firsts[i] + std::countr_zero(bits)]] = true;
   }
-  harvest.segments.clear();
-  harvest.groups.clear();
-  tiers_[tier].Drop(used);
+  // The stream may stall later in the round, and should not hold these then.
+  FreeLast();
+  FreeLast();
 }
 
 Script MerkleStage::Download(const void* from, uint64_t bytes, std::string& to) {

@@ -45,6 +45,7 @@ class MerkleStage : public RoundStage {
   [[nodiscard]] uint64_t NodesToSendUp(const Harvest& harvest, const Tree& tree) const;
   static void AddSegments(Harvest& harvest, size_t group, Segment segment, uint64_t count);
   Script RunWave(Harvest& harvest, size_t tier, uint64_t used);
+  Script RunSegments(Harvest& harvest, size_t first, size_t count, uint64_t tile_nodes);
   Script Download(const void* from, uint64_t bytes, std::string& to);
   Script Answer(Harvest& harvest, const Input& input);
 

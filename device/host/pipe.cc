@@ -56,10 +56,22 @@ Pipe::~Pipe() {
   tallies_.capacity_bytes.Set(0);
 }
 
+size_t Pipe::InnerBytes(const Resources& resources) {
+  constexpr size_t kLeastBytes = size_t{1} << 20;
+  const PipeStats memory = resources.on_device->Fill();
+  const size_t share = std::max(kLeastBytes, (memory.capacity_bytes - memory.used_bytes) / 64);
+  return resources.gpu != nullptr ? share : std::min(share, 4 * kLeastBytes);
+}
+
 Buffer Pipe::Reserve(size_t size, size_t expected, Device writer) {
   if (!HasRoom()) return {};
   Buffer& chunk = chunks_[static_cast<int>(writer)];
   if (chunk.size < size) {
+    if (kind_ == PipeKind::kInner && !limits_.emits) {
+      limits_.bytes = InnerBytes(resources_);
+      tallies_.capacity_bytes.Set(limits_.bytes);
+      if (!HasRoom()) return {};
+    }
     // A busy pipe takes as much again as it holds, so that small batches seldom meet at the arena's lock.
     const size_t wanted = std::min(std::max(expected, used_bytes_), limits_.bytes - used_bytes_);
     chunk = AllocateChunk(std::max(size, wanted), writer);

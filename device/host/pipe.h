@@ -37,6 +37,11 @@ class Pipe {
   Pipe(const Pipe&) = delete;
   Pipe& operator=(const Pipe&) = delete;
 
+  // The size of a pipe between stages. On a GPU a round must be long enough to hide its barriers, so it is a
+  // share of the memory that is free, and follows that as it changes: stalled streams take less and less of
+  // what is left.
+  static size_t InnerBytes(const Resources& resources);
+
   [[nodiscard]] PipeKind kind() const { return kind_; }
   [[nodiscard]] const Limits& limits() const { return limits_; }
   [[nodiscard]] Arena& ArenaFor(Device writer) const;
@@ -69,7 +74,7 @@ class Pipe {
 
   Resources& resources_;
   const PipeKind kind_;
-  const Limits limits_;
+  Limits limits_;
   PipeTallies& tallies_;
   Tally* const accepted_;
 

@@ -49,7 +49,8 @@ bool RoundStage::BeginRound() {
             .first_group = round_.first_group + round_.group_sizes.size(),
             .first_group_start = group_start_};
   // Half of the pipe, so that the stage before can fill the other half meanwhile.
-  while (next_failure_.ok() && round_.records * kDigestBytes < InputBytes() / 2) {
+  while (next_failure_.ok() &&
+         (round_.records + round_.group_sizes.size()) * kDigestBytes < InputBytes() / 2) {
     const Batch* batch = TakeInput();
     if (batch == nullptr) break;
     next_failure_ = AddInput(*batch);

@@ -147,7 +147,7 @@ bool Stage::FindCell(Task& task) {
                                           task.expected_results * kDigestBytes, writer);
     }
     if (task.results.cell.data == nullptr) {
-      if (task.tile.results <= kReserveResults) return false;
+      if (task.tile.results <= kReserveResults || !output_.HasRoom()) return false;
       // It is too large to wait for the pipe's reserve.
       task = {.failure = OutOfMemory(output_.ArenaFor(writer))};
     }

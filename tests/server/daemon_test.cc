@@ -39,6 +39,15 @@ TEST_P(Daemon, DescribesItsDeviceAndLimits) {
   EXPECT_EQ(stated.size(), v1::Limits::descriptor()->field_count());
 }
 
+TEST_P(Daemon, RefusesToDescribeItselfToARequestThatItDoesNotKnow) {
+  grpc::ClientContext context;
+  v1::DescribeRequest request;
+  v1::DescribeRequest::GetReflection()->MutableUnknownFields(&request)->AddVarint(1, 1);
+  v1::DescribeResponse description;
+  EXPECT_THAT(NewStub()->Describe(&context, request, &description),
+              FailsWith(grpc::INVALID_ARGUMENT, "DescribeRequest"));
+}
+
 TEST_P(Daemon, AnswersHealthChecks) {
   using grpc::health::v1::HealthCheckRequest;
   using grpc::health::v1::HealthCheckResponse;

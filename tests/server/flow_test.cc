@@ -79,6 +79,17 @@ TEST_P(Flow, StopsClientsThatDoNotReadInBoundedMemoryWhileAnotherGoesOn) {
   EXPECT_TRUE(ComesToRest());
 }
 
+TEST_P(Flow, HoldsNoMemoryForTheFramingOfEmptyMessages) {
+  v1::HashRequest request = Parse("pipeline { hash { algorithm: 1 iterations: 100000000 } }");
+  for (int i = 0; i < 100'000; ++i) request.add_texts();
+  const auto stub = NewStub();
+  const auto call = Open(*stub);
+  for (int i = 0; i < 20; ++i) call->stream->Write(request);
+  ASSERT_TRUE(Eventually([&] { return stats().stages[0].accepted == 2'000'000; }));
+  EXPECT_LT(stats().arena.used_bytes, device::StreamOptions().sink_bytes * 2);
+  call->context.TryCancel();
+}
+
 TEST_P(Flow, KeepsAThousandStreamsOpenAtOnce) {
   const auto stub = NewStub();
   std::vector<std::unique_ptr<OpenCall>> calls(1000);
