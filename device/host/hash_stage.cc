@@ -58,8 +58,10 @@ void HashStage::BeginBatch() {
   // The batches that are still running keep nodes busy too.
   const uint64_t backlog = std::max(cost, held_bytes() / 64);
   // Beside a GPU, a cell in pinned memory may have to be the pipe's reserve.
-  const bool own_cells = FeedsSink() ? batch_->output.data == nullptr : spec_.emit;
-  const uint32_t most_results = resources_.gpu != nullptr && own_cells ? kReserveResults : 2048;
+  const auto most_results = [&](Device writer) -> uint32_t {
+    const bool pinned = FeedsSink() ? batch_->output.data == nullptr : spec_.emit || writer == Device::kCpu;
+    return resources_.gpu != nullptr && pinned ? kReserveResults : 2048;
+  };
   // A GPU tile is at least a row, and larger only in a batch that fills the link anyway. A message belongs on
   // the GPU if a lane is through it in about 100 us, or in the time that the whole batch takes on the CPU.
   const bool only_gpu_reaches = batch_->data.place == Place::kDevice;
@@ -69,7 +71,7 @@ void HashStage::BeginBatch() {
                                                .size_limit = gpu_limit,
                                                .tile_cost = std::min<uint64_t>(cost / 128, 1536),
                                                .row = kWarpLanes,
-                                               .messages = most_results};
+                                               .messages = most_results(Device::kCuda)};
   // A CPU tile is worth a thread's waking. SIMD lanes win once there are some 8 messages for each core.
   const BackendInfo& cpu = resources_.cpu->backend().info();
   budgets_[static_cast<int>(Device::kCpu)] = {
@@ -77,7 +79,7 @@ void HashStage::BeginBatch() {
       .size_limit = SizeLimit(std::max<uint64_t>(80, backlog / (uint64_t{8} * cpu.nodes))),
       .tile_cost = std::clamp<uint64_t>(cost / (uint64_t{4} * cpu.nodes), 1536, 6144),
       .row = cpu.lanes,
-      .messages = most_results};
+      .messages = most_results(Device::kCpu)};
 }
 
 uint64_t HashStage::SizeOf(uint64_t message) const {

@@ -28,6 +28,8 @@ class LoadStage : public Stage {
     task.expected_results = batch_->count - done_;
     if (task.expected_results != 0) {
       task.device = batch_->data.place == Place::kHeap ? Device::kCpu : resources_.MainDevice();
+      // The heap is used when pinned memory is full, and then the cell has to be the pipe's reserve.
+      if (task.device != resources_.MainDevice()) most_results = std::min(most_results, kReserveResults);
       task.tile.op = Op::kCopy;
       task.tile.results =
           std::min<uint64_t>({task.expected_results, most_results,
