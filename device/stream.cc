@@ -49,6 +49,7 @@ void Stream::Submit(Batch batch) {
   Check(batch.count != 0 || !batch.continues, "a batch that continues has a message");
   Check(batch.sizes.data == nullptr || batch.sizes.size == batch.count * sizeof(uint32_t),
         "each message has a size");
+  Check(batch.output.place != Place::kHeap, "nodes can reach the output");
   pipes_.front()->Admit(std::move(batch));
 }
 

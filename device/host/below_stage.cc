@@ -10,7 +10,11 @@ constexpr uint32_t kTileRecords = 2048;
 }  // namespace
 
 Script BelowStage::RunRound(const Round& round) {
-  const uint8_t* target = PinnedCopy<uint8_t>(spec_.target);
+  if (target_.data == nullptr) {
+    target_ = Allocate(*resources_.on_device, kDigestBytes);
+    co_yield Copy(target_.data.get(), PinnedCopy<uint8_t>(spec_.target), kDigestBytes);
+    co_yield Barrier();
+  }
   std::vector<uint32_t*> masks;
   for (const Input& input : round.inputs) {
     const Batch& batch = *input.batch;
@@ -20,7 +24,7 @@ Script BelowStage::RunRound(const Round& round) {
           .count = static_cast<uint16_t>(std::min<uint64_t>(TileSize(kTileRecords), batch.count - first)),
           .op = Op::kBelow,
           .output = reinterpret_cast<uint8_t*>(mask + first / 32)};
-      tile.below = {batch.data.data.get() + first * kDigestBytes, target, spec_.order};
+      tile.below = {batch.data.data.get() + first * kDigestBytes, target_.data.get(), spec_.order};
       co_yield Run(tile);
     }
   }

@@ -14,6 +14,7 @@ class BelowStage : public RoundStage {
   Script RunRound(const Round& round) override;
 
   const BelowSpec spec_;
+  Buffer target_;  // On the device.
 };
 
 }  // namespace hashmesh::device

@@ -11,11 +11,8 @@ class LoadStage : public Stage {
   LoadStage(const Wiring& wiring, const LoadSpec& /*spec*/) : Stage(wiring, StageKind::kLoad) {}
 
  private:
-  static constexpr uint32_t kGpuTileRecords = 2048;
-  static constexpr uint32_t kCpuTileRecords = 8192;
-
   // A copy only waits for the link, so few fill it. More would make every later stage queue there.
-  static constexpr size_t kMostTiles = 256;
+  static constexpr size_t kMostTiles = 128;
 
   bool Plan(Task& task, uint32_t most_results) override {
     if (open_tasks() == kMostTiles) return false;
@@ -31,9 +28,8 @@ class LoadStage : public Stage {
       // The heap is used when pinned memory is full, and then the cell has to be the pipe's reserve.
       if (task.device != resources_.MainDevice()) most_results = std::min(most_results, kReserveResults);
       task.tile.op = Op::kCopy;
-      task.tile.results =
-          std::min<uint64_t>({task.expected_results, most_results,
-                              task.device == Device::kCuda ? kGpuTileRecords : kCpuTileRecords});
+      const uint64_t records = std::clamp<uint64_t>(batch_->count / 64, 1024, 8192);
+      task.tile.results = std::min<uint64_t>({task.expected_results, most_results, records});
       task.tile.copy = {.from = batch_->data.data.get() + done_ * kDigestBytes,
                         .bytes = task.tile.results * kDigestBytes};
       done_ += task.tile.results;

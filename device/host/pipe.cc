@@ -112,7 +112,9 @@ Batch* Pipe::Push(Results& results) {
     results.cell = HeapCopy(results.cell);
     reserve_in_use_ = false;
   }
-  Charge(ChargeOf(results.marks.get()) + ChargeOf(results.positions) + ChargeOf(results.emitted));
+  const ptrdiff_t mark_bytes = ChargeOf(results.marks.get());
+  mark_bytes_ += mark_bytes;
+  Charge(mark_bytes + ChargeOf(results.positions) + ChargeOf(results.emitted));
   if (MergeIntoLast(results)) return nullptr;
   Batch& batch = queue_.emplace_back();
   batch.data = std::move(results.cell);
@@ -145,6 +147,7 @@ bool Pipe::MergeIntoLast(const Results& results) {
 void Pipe::Admit(Batch&& batch) {
   accepted_->Add(batch.records());
   Charge(ChargeOf(batch));
+  mark_bytes_ += ChargeOf(batch.marks.get());
   queue_.emplace_back(std::move(batch));
 }
 
@@ -152,6 +155,7 @@ void Pipe::Release(std::optional<Batch>* to) {
   Batch& batch = queue_.front();
   if (batch.data.data.get() == reserve_) reserve_in_use_ = false;
   Charge(-ChargeOf(batch));
+  mark_bytes_ -= ChargeOf(batch.marks.get());
   if (used_bytes_ == 0) chunks_ = {};
   if (to != nullptr) to->emplace(std::move(batch));
   queue_.pop_front();

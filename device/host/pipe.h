@@ -46,7 +46,7 @@ class Pipe {
   [[nodiscard]] const Limits& limits() const { return limits_; }
   [[nodiscard]] Arena& ArenaFor(Device writer) const;
   [[nodiscard]] bool HasRoom() const {
-    return queue_.size() < limits_.batches && used_bytes_ < limits_.bytes;
+    return queue_.size() < limits_.batches && used_bytes_ < limits_.bytes && mark_bytes_ < kMostMarkBytes;
   }
   [[nodiscard]] bool Empty() const { return queue_.empty(); }
 
@@ -68,6 +68,9 @@ class Pipe {
   void Release(std::optional<Batch>* to = nullptr);
 
  private:
+  // Marks lie in the host's memory, so they get far less of a large pipe than cells do.
+  static constexpr size_t kMostMarkBytes = size_t{4} << 20;
+
   Buffer AllocateChunk(size_t size, Device writer);
   bool MergeIntoLast(const Results& results);
   void Charge(ptrdiff_t bytes);
@@ -80,6 +83,7 @@ class Pipe {
 
   Fifo<Batch> queue_;
   size_t taken_ = 0;
+  size_t mark_bytes_ = 0;
   size_t used_bytes_ = 0;  // Reserved or admitted, and not released.
 
   std::array<Buffer, 2> chunks_;  // For each device: memory that is allocated, and not yet cut into cells.

@@ -29,7 +29,10 @@ Script TableStage::TakeTurn(std::vector<Keys>& turn) {
   } else {
     auto* jobs = Pinned<IndexJob>(turn.size());
     for (size_t i = 0; i < turn.size(); ++i) (jobs[i] = turn[i].job).table = index_->view();
-    co_yield RunKeys(Op::kLookUp, turn, jobs);
+    auto* on_device = OnDevice<IndexJob>(turn.size());
+    co_yield Copy(on_device, jobs, turn.size() * sizeof(IndexJob));
+    co_yield Barrier();
+    co_yield RunKeys(Op::kLookUp, turn, on_device);
     index_->CountLookups(keys, TakeValues());
   }
   if (op != IndexOp::kRestore && op != IndexOp::kRestoreRemoval)
@@ -54,6 +57,7 @@ Script TableStage::Write(std::vector<Keys>& turn, uint32_t keys, Buffer& changes
     changes = Allocate(*resources_.pinned, keys * sizeof(IndexEntry));
   }
   auto* jobs = Pinned<IndexJob>(turn.size());
+  auto* on_device = OnDevice<IndexJob>(turn.size());
   auto* entries = OnDevice<uint32_t>(keys);
   auto* counts = OnDevice<TurnCounts>(1);
   auto* taken = Pinned<TurnCounts>(1);
@@ -72,19 +76,21 @@ Script TableStage::Write(std::vector<Keys>& turn, uint32_t keys, Buffer& changes
   }
   *taken = {};
   co_yield Copy(counts, taken, sizeof(TurnCounts));
-  co_yield Barrier();
-  co_yield Grow(*buckets, jobs);
-
   for (size_t i = 0; i < turn.size(); ++i) {
     IndexJob& job = jobs[i] = turn[i].job;
     job.table = index_->view();
+    job.table.buckets = *buckets;
     job.table.counts = counts;
     job.entries = entries + job.first_rank;
     job.changes = changes.As<IndexEntry>();
   }
-  co_yield RunKeys(Op::kClaim, turn, jobs);
+  co_yield Copy(on_device, jobs, turn.size() * sizeof(IndexJob));
+  co_yield Barrier();
+
+  co_yield Grow(*buckets, on_device);
+  co_yield RunKeys(Op::kClaim, turn, on_device);
   co_yield Copy(taken, counts, offsetof(TurnCounts, changes));
-  co_yield RunKeys(Op::kCommit, turn, jobs);
+  co_yield RunKeys(Op::kCommit, turn, on_device);
   const uint64_t changed = TakeValues();
   index_->EndTurn(*taken, RemovesKeys(op) ? changed : 0);
   if (op == IndexOp::kDedupAdd) index_->CountLookups(keys, keys - changed);
@@ -92,12 +98,11 @@ Script TableStage::Write(std::vector<Keys>& turn, uint32_t keys, Buffer& changes
   Shield(changes.data != nullptr);
 }
 
-// A wave splits each bucket at most once. It borrows a job.
-Script TableStage::Grow(uint32_t buckets, IndexJob* jobs) {
+// A wave splits each bucket at most once.
+Script TableStage::Grow(uint32_t buckets, const IndexJob* job) {
   for (uint32_t first = index_->view().buckets; first < buckets; first = index_->view().buckets) {
     const uint32_t end = std::min(buckets, std::bit_ceil(first + 1));
-    jobs->table = index_->view();
-    co_yield RunRange(Op::kSplitBuckets, jobs, first, end, kTileBuckets);
+    co_yield RunRange(Op::kSplitBuckets, job, first, end, kTileBuckets);
     co_yield Barrier();
     index_->SetBuckets(end);
   }
@@ -141,9 +146,11 @@ Script TableStage::Scan(uint64_t cursor, IndexResults& results) {
   *job = {.table = index_->view(), .changes = results.entries.As<IndexEntry>()};
   job->table.counts = OnDevice<TurnCounts>(1);
   *zeros = {};
+  auto* on_device = OnDevice<IndexJob>(1);
+  co_yield Copy(on_device, job, sizeof(IndexJob));
   co_yield Copy(job->table.counts, zeros, sizeof(TurnCounts));
   co_yield Barrier();
-  co_yield RunRange(Op::kScanEntries, job, std::min(cursor, end), end, kTileKeys);
+  co_yield RunRange(Op::kScanEntries, on_device, std::min(cursor, end), end, kTileKeys);
   co_yield Barrier();
   results.entries.size = TakeValues() * sizeof(IndexEntry);
   Buffer nothing;

@@ -32,7 +32,7 @@ class TableStage : public RoundStage {
  private:
   Script Enter(bool writes, Gate::Pass& pass);
   Script Write(std::vector<Keys>& turn, uint32_t keys, Buffer& changes);
-  Script Grow(uint32_t buckets, IndexJob* jobs);
+  Script Grow(uint32_t buckets, const IndexJob* job);
   Script RunKeys(Op op, const std::vector<Keys>& turn, const IndexJob* jobs);
   Script RunRange(Op op, const IndexJob* job, uint32_t first, uint32_t end, uint32_t tile_size);
   Script Sync(Gate::Pass& pass, Buffer& changes, bool removed);

@@ -50,7 +50,11 @@ HASHMESH_NODE void AtomicRaise(uint32_t& word, uint32_t value) {
   Atomic<uint32_t>(word).fetch_max(value, order::memory_order_relaxed);
 }
 
-HASHMESH_NODE void Prefetch(const void* address) { asm volatile("prefetch.L2 [%0];" ::"l"(address)); }
+// Starts fetching the 128 bytes around `address`. It is a load because the prefetch instruction serves one
+// lane at a time.
+HASHMESH_NODE void Prefetch(const void* address) {
+  asm volatile("{ .reg .u32 unused; ld.volatile.global.L2::128B.u32 unused, [%0]; }" ::"l"(address));
+}
 
 // For a node that waits for a lock.
 HASHMESH_NODE void Relax() { __nanosleep(100); }
@@ -80,7 +84,10 @@ inline void AtomicRaise(uint32_t& word, uint32_t value) {
   }
 }
 
-inline void Prefetch(const void* address) { __builtin_prefetch(address); }
+inline void Prefetch(const void* address) {
+  __builtin_prefetch(address);
+  __builtin_prefetch(static_cast<const char*>(address) + 64);
+}
 
 inline void Relax() { std::this_thread::yield(); }
 

@@ -1,6 +1,7 @@
 // What the host and the nodes agree on for each op: a tile's arguments, the tables that they point to, and
-// limits. Tables lie in pinned memory. Digests that ops other than the hash ones read lie on 16-byte
-// boundaries.
+// limits. A table that one tile reads lies in pinned memory. What many tiles read lies in device memory,
+// because reads of one address cross the link one after another, about a microsecond each. Digests that ops
+// other than the hash ones read lie on 16-byte boundaries.
 #pragma once
 
 #include <cstdint>

@@ -13,7 +13,15 @@
 namespace hashmesh::device {
 
 HASHMESH_NODE Step Copy(Work& work) {
-  FetchBytes(work.output, work.tile.copy.from, work.tile.copy.bytes);
+  constexpr uint32_t kBytesPerClockRead = 32 * 1024;
+  const CopyArguments& arguments = work.tile.copy;
+  for (uint32_t done = work.resumed ? work.Saved<uint32_t>() : 0; done < arguments.bytes;) {
+    FetchBytes(work.output + done, arguments.from + done, Min(kBytesPerClockRead, arguments.bytes - done));
+    done += kBytesPerClockRead;
+    if (done >= arguments.bytes || !work.SliceIsOver()) continue;
+    Once([&] { work.Saved<uint32_t>() = done; });
+    return {Outcome::kYield};
+  }
   return {};
 }
 

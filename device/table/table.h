@@ -95,6 +95,11 @@ class Table {
   }
 
  private:
+  struct Sought {
+    Slab* bucket;
+    uint32_t fingerprint;
+  };
+
   struct Probe {
     Slab* bucket;
     uint32_t fingerprint;
@@ -117,8 +122,8 @@ class Table {
       if (view_.buckets == 0) return probe;
       // A bucket that is yet to be split off still shares its twin's chain.
       probe.bucket = Bucket((hash & mask) < view_.buckets ? hash & mask : hash & mask >> 1);
-      HASHMESH_UNROLL
-      for (uint32_t word = 0; word <= kSlabSlots; word += 8) Prefetch(&probe.bucket->words[word]);
+      Prefetch(probe.bucket->words);
+      Prefetch(probe.bucket->words + 16);
       return probe;
     });
   }
@@ -126,9 +131,12 @@ class Table {
   // Returns the lanes whose keys are not there. The lanes compare whole keys all at once, after the
   // fingerprints.
   HASHMESH_NODE uint32_t Search(const Lanes<DigestWords>& keys, uint32_t mask, Lanes<Probe>& probes) const {
+    const auto soughts =
+        Map([&](uint32_t lane) { return Sought{probes[lane].bucket, probes[lane].fingerprint}; });
     for (uint32_t unsure = mask, false_matches = 0; unsure != 0; ++false_matches) {
       HASHMESH_NO_UNROLL
-      for (uint32_t left = unsure; left != 0; left &= left - 1) Walk(FirstLane(left), false_matches, probes);
+      for (uint32_t left = unsure; left != 0; left &= left - 1)
+        Walk(soughts, FirstLane(left), false_matches, probes);
       AcquirePeeked();
       SyncLanes();
       unsure = Ballot([&](uint32_t lane) {
@@ -140,10 +148,11 @@ class Table {
   }
 
   // Finds a slot with the fingerprint of lane `owner`, after passing over `skip` of them.
-  HASHMESH_NODE void Walk(uint32_t owner, uint32_t skip, Lanes<Probe>& probes) const {
+  HASHMESH_NODE void Walk(const Lanes<Sought>& soughts, uint32_t owner, uint32_t skip,
+                          Lanes<Probe>& probes) const {
     constexpr uint32_t kSlotLanes = (1U << kSlabSlots) - 1;
-    Probe probe = Broadcast(probes, owner);
-    probe = {probe.bucket, probe.fingerprint, kNoEntry, nullptr, true};
+    const Sought sought = Broadcast(soughts, owner);
+    Probe probe{sought.bucket, sought.fingerprint, kNoEntry, nullptr, true};
     for (Slab* slab = probe.bucket;;) {
       const auto words = Map([&](uint32_t lane) { return Atomic<uint64_t>(slab->words[lane]).load(kPeek); });
       uint32_t matches =
@@ -152,7 +161,6 @@ class Table {
       if (matches != 0) {
         probe.word = &slab->words[FirstLane(matches)];
         probe.entry = static_cast<uint32_t>(Broadcast(words, FirstLane(matches)));
-        Prefetch(&EntryAt(probe.entry));
         break;
       }
       if (probe.full) {

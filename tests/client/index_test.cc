@@ -147,7 +147,8 @@ TEST_P(ClientIndexes, AnIndexThatIsMissingOrDroppedIsNotFound) {
   EXPECT_THAT(client.CreateIndex("a"), Fails(StatusCode::kAlreadyExists));
   IndexStream stream = Value(client.OpenIndex("a", Ignore));
   ASSERT_OK(client.DropIndex("a"));
-  ASSERT_OK(stream.Add(v1::OPERATION_FIND, std::vector(1, Key(1))));
+  // The stream may have heard already, and then this fails too.
+  stream.Add(v1::OPERATION_FIND, std::vector(1, Key(1))).IgnoreError();
   EXPECT_THAT(stream.Finish(), Fails(StatusCode::kNotFound));
 }
 

@@ -71,7 +71,10 @@ inline bool Balances(const device::Stats& stats) {
   for (size_t kind = 0; kind < device::kStageKinds; ++kind) {
     const device::StageStats& stage = stats.stages[kind];
     const device::NodeStats nodes = NodeTotals(stats, static_cast<device::StageKind>(kind));
-    if (stage.accepted + stage.made != nodes.hashed + nodes.in_carry + stage.waiting + stage.cancelled + stage.consumed) { return false; }
+    if (stage.accepted + stage.made !=
+        nodes.hashed + nodes.in_carry + stage.waiting + stage.cancelled + stage.consumed) {
+      return false;
+    }
   }
   return true;
 }
