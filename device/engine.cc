@@ -21,8 +21,9 @@ absl::Status AddMesh(Resources& resources, std::unique_ptr<Mesh>& mesh,
   if (!callbacks.on_fault)
     callbacks.on_fault = [](const absl::Status& status) { Check(false, status.ToString().c_str()); };
   auto made = Mesh::Create(*std::move(backend), resources.ports.size(), std::move(callbacks));
-  if (made.ok()) mesh = *std::move(made);
-  return made.status();
+  if (!made.ok()) return made.status();
+  mesh = *std::move(made);
+  return absl::OkStatus();
 }
 
 absl::Status AddMemory(Resources& resources, const EngineOptions& options) {

@@ -68,8 +68,7 @@ class CudaBackend : public Backend {
 
   absl::StatusOr<Memory> AllocateHost(size_t size) override {
     void* memory = nullptr;
-    const absl::Status status =
-        ToStatus(cudaHostAlloc(&memory, size, cudaHostAllocMapped), "cannot pin memory");
+    absl::Status status = ToStatus(cudaHostAlloc(&memory, size, cudaHostAllocMapped), "cannot pin memory");
     if (!status.ok()) return status;
     memset(memory, 0, size);
     return Memory(static_cast<uint8_t*>(memory), cudaFreeHost);

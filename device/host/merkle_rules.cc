@@ -56,7 +56,8 @@ const std::string& ZeroRoots() {
   static const std::string roots = [] {
     std::string all;
     std::string root(kDigestBytes, '\0');
-    for (uint32_t depth = 0; depth <= kMaxSszDepth; ++depth, root = Sha256Of(root + root)) all += root;
+    for (uint32_t depth = 0; depth <= kMaxSszDepth; ++depth, root = Sha256Of(absl::StrCat(root, root)))
+      all += root;
     return all;
   }();
   return roots;

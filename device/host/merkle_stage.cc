@@ -149,7 +149,8 @@ void MerkleStage::AddSegments(Harvest& harvest, size_t group, Segment segment, u
     segment.count = std::min(count, kSegmentNodes);
     harvest.segments.push_back(segment);
     harvest.groups.push_back(group);
-    if ((count -= segment.count) == 0) return;
+    count -= segment.count;
+    if (count == 0) return;
     segment.nodes += kSegmentNodes * kDigestBytes;
     segment.parents += (kSegmentNodes >> segment.levels) * kDigestBytes;
   }
@@ -172,7 +173,7 @@ Script MerkleStage::RunWave(Harvest& harvest, size_t tier, uint64_t used) {
 }
 
 Script MerkleStage::RunSegments(Harvest& harvest, size_t first, size_t count, uint64_t tile_nodes) {
-  const Segment* segments = PinnedCopy<Segment>({harvest.segments.data() + first, count});
+  const auto* segments = PinnedCopy<Segment>({harvest.segments.data() + first, count});
   auto* twins = Pinned<uint32_t>(count);
   std::vector<size_t> tile_firsts;
   for (size_t next = 0; next < count;) {

@@ -19,17 +19,19 @@ class [[nodiscard]] Script {
   struct promise_type {
     Handle child;
 
+    // NOLINTBEGIN(readability-convert-member-functions-to-static): the compiler calls them on an object.
     Script get_return_object() { return Script(Handle::from_promise(*this)); }
-    static std::suspend_always initial_suspend() { return {}; }
-    static std::suspend_always final_suspend() noexcept { return {}; }
-    static std::suspend_always yield_value(Turn /*turn*/) { return {}; }
+    std::suspend_always initial_suspend() { return {}; }
+    std::suspend_always final_suspend() noexcept { return {}; }
+    std::suspend_always yield_value(Turn /*turn*/) { return {}; }
     // The child is a temporary of the co_yield, so it lives until this script is resumed or destroyed.
     std::suspend_always yield_value(const Script& script) {
       child = script.handle_;
       return {};
     }
-    static void return_void() {}
-    static void unhandled_exception() { std::terminate(); }
+    void return_void() {}
+    void unhandled_exception() { std::terminate(); }
+    // NOLINTEND(readability-convert-member-functions-to-static)
   };
 
   Script() = default;

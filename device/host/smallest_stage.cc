@@ -74,7 +74,7 @@ Script SmallestStage::Narrow(std::vector<Selection>& groups) {
 }
 
 Script SmallestStage::RunSelections(const std::vector<Selection>& selections) {
-  const Selection* table = PinnedCopy<Selection>(selections);
+  const auto* table = PinnedCopy<Selection>(selections);
   for (size_t next = 0; next < selections.size();) {
     Tile tile{.op = Op::kSmallest};
     tile.smallest = {

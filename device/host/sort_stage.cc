@@ -65,7 +65,7 @@ Script SortStage::SortRuns(const Round& round, std::array<Key*, 2> keys, std::ve
     }
     first += size;
   }
-  const SortRun* table = PinnedCopy<SortRun>(runs);
+  const auto* table = PinnedCopy<SortRun>(runs);
   for (size_t i = 0; i < runs.size(); i += TileSize(kTileRuns)) {
     Tile tile{.count = static_cast<uint16_t>(std::min<size_t>(TileSize(kTileRuns), runs.size() - i)),
               .op = Op::kSortRuns};

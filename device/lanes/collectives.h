@@ -29,7 +29,7 @@ struct Larger {
 };
 
 template <uint32_t kGroup, uint32_t kWidth>
-inline constexpr uint32_t kGroupLanes = kGroup == 0 ? kWidth : kGroup;
+inline constexpr uint32_t kGroupLanes = kGroup == 0 ? kWidth : kGroup;  // NOLINT(bugprone-branch-clone)
 
 // Each lane gets the value of its group's lane `from`.
 template <uint32_t kGroup, class T, uint32_t kWidth>

@@ -54,7 +54,7 @@ class RowHasher {
   HASHMESH_NODE Outcome HashRows() {
     HASHMESH_NO_UNROLL
     while (at_.message < tile_.count) {
-      const uint32_t count = Min<uint32_t>(Row::kWidth, tile_.count - at_.message);
+      const auto count = Min<uint32_t>(Row::kWidth, tile_.count - at_.message);
       if (at_.round == 0) {
         if (const Outcome outcome = ReadRow(count); outcome != Outcome::kDone) return outcome;
       }

@@ -61,6 +61,20 @@ class Table : public EngineTest {
     reply.cursor = results.cursor;
   }
 
+  void ExpectScanToGive(std::map<uint64_t, uint64_t> model) {
+    for (std::optional<uint64_t> cursor = 0; cursor;) {
+      const Reply reply = Apply(IndexOp::kScan, {}, {}, *cursor);
+      for (const device::IndexEntry& entry : reply.entries) {
+        uint64_t number = 0;
+        memcpy(&number, entry.key + 24, sizeof(number));
+        ASSERT_TRUE(model.contains(number));
+        EXPECT_EQ(model.extract(number).mapped(), entry.value);
+      }
+      cursor = reply.cursor;
+    }
+    EXPECT_TRUE(model.empty());
+  }
+
   static std::vector<uint64_t> Range(uint64_t first, uint64_t count) {
     std::vector<uint64_t> numbers(count);
     for (uint64_t& number : numbers) number = first++;
@@ -95,17 +109,7 @@ TEST_P(Table, ActsAsAMapThatTakesEachKeyInTurnWhileItGrows) {
     ASSERT_TRUE(reply.values == expected.values) << "step " << step;
     ASSERT_EQ(index_->ReadStats().keys, model.size());
   }
-  for (std::optional<uint64_t> cursor = 0; cursor;) {
-    const Reply reply = Apply(IndexOp::kScan, {}, {}, *cursor);
-    for (const device::IndexEntry& entry : reply.entries) {
-      uint64_t number = 0;
-      memcpy(&number, entry.key + 24, sizeof(number));
-      ASSERT_TRUE(model.contains(number));
-      EXPECT_EQ(model.extract(number).mapped(), entry.value);
-    }
-    cursor = reply.cursor;
-  }
-  EXPECT_TRUE(model.empty());
+  ExpectScanToGive(model);
 }
 
 TEST_P(Table, ReusesWhatRemovedKeysLeave) {

@@ -21,7 +21,8 @@ class Warp : public BackEndTest {
     std::mt19937_64 random(seed);
     for (Record& record : probe_.records) record = {random() | 1, {random(), random(), random(), random()}};
     for (uint32_t& key : probe_.keys) key = random();
-    probe_.heads = random() & random();
+    probe_.heads = random();
+    probe_.heads &= random();
     for (size_t i = 0; i < std::size(kProbeGroups); ++i) {
       probe_.groups[i].valid_lanes = seed % kProbeGroups[i] + 1;
       probe_.groups[i].valid_items = seed % (kProbeGroups[i] * kProbeItems) + 1;

@@ -80,6 +80,7 @@ HASHMESH_TEST_BACK_ENDS(Simulation);
 TEST_P(Simulation, AgreesWithTheModel) {
   {
     std::vector<std::jthread> clients;
+    clients.reserve(6);
     for (uint64_t client = 0; client < 6; ++client) {
       clients.emplace_back([this, client] {
         for (uint64_t call = 0; call < 25 && !HasFailure(); ++call) RunOneCall(client * 1000 + call);

@@ -137,6 +137,7 @@ TEST_P(Flow, ReturnsAllThatACallHeldWhereverItIsCancelledOrTimesOut) {
   };
   {
     std::vector<std::jthread> clients;
+    clients.reserve(4);
     for (uint64_t seed = 0; seed < 4; ++seed) clients.emplace_back(abuse, seed);
   }
   EXPECT_TRUE(ComesToRest());
