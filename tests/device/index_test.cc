@@ -61,6 +61,15 @@ class Table : public EngineTest {
     reply.cursor = results.cursor;
   }
 
+  static void ApplyToModel(IndexOp op, uint64_t key, uint64_t value, std::map<uint64_t, uint64_t>& model,
+                           Reply& expected) {
+    const bool there = model.contains(key);
+    expected.found += there ? '\1' : '\0';
+    if (op == IndexOp::kFind) expected.values.push_back(there ? model[key] : 0);
+    if (op == IndexOp::kRestore || op == (there ? IndexOp::kUpdate : IndexOp::kInsert)) model[key] = value;
+    if (RemovesKeys(op)) model.erase(key);
+  }
+
   void ExpectScanToGive(std::map<uint64_t, uint64_t> model) {
     for (std::optional<uint64_t> cursor = 0; cursor;) {
       const Reply reply = Apply(IndexOp::kScan, {}, {}, *cursor);
@@ -97,11 +106,7 @@ TEST_P(Table, ActsAsAMapThatTakesEachKeyInTurnWhileItGrows) {
     for (uint64_t& key : keys) {
       key = random() % range;
       const uint64_t value = values.emplace_back(random());
-      const bool there = model.contains(key);
-      expected.found += there ? '\1' : '\0';
-      if (op == IndexOp::kFind) expected.values.push_back(there ? model[key] : 0);
-      if (op == IndexOp::kRestore || op == (there ? IndexOp::kUpdate : IndexOp::kInsert)) model[key] = value;
-      if (RemovesKeys(op)) model.erase(key);
+      ApplyToModel(op, key, value, model, expected);
     }
     const Reply reply = Apply(op, keys, values);
     ASSERT_OK(reply.status);
