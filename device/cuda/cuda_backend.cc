@@ -86,6 +86,8 @@ class CudaBackend : public Backend {
   }
 
   absl::Status Pin(void* pages, size_t size) override {
+    // Nodes read whole 16-byte units, so the last one must be registered whole.
+    size = DivideUp<size_t>(size, 16) * 16;
     return ToStatus(cudaHostRegister(pages, size, cudaHostRegisterMapped), "cannot pin memory");
   }
 

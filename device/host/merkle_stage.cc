@@ -161,7 +161,7 @@ Script MerkleStage::RunWave(Harvest& harvest, size_t tier, uint64_t used) {
   if (proves_)
     co_yield Download(tiers_[tier].Digest(0), used * kDigestBytes, harvest.forest.levels.emplace_back());
   // Large tiles keep more lanes busy, and small ones end sooner.
-  const uint64_t tile_nodes = TileSize(std::clamp(used / 1024, kSegmentNodes, 4 * kSegmentNodes));
+  const uint64_t tile_nodes = TileSize(std::clamp(used / 1024, kSegmentNodes, 8 * kSegmentNodes));
   for (size_t first = 0; first < harvest.segments.size(); first += kSegmentsAtOnce) {
     co_yield RunSegments(harvest, first, std::min(kSegmentsAtOnce, harvest.segments.size() - first),
                          tile_nodes);

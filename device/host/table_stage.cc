@@ -7,8 +7,10 @@
 namespace hashmesh::device {
 namespace {
 
-constexpr uint32_t kTileKeys = 256;
-constexpr uint32_t kTileBuckets = 16;
+constexpr uint32_t kLeastTileKeys = 64;
+constexpr uint32_t kMostTileKeys = 1024;
+constexpr uint32_t kTileEntries = 256;
+constexpr uint32_t kTileBuckets = 32;
 constexpr uint32_t kScanEntries = 64 * 1024;
 
 }  // namespace
@@ -109,9 +111,10 @@ Script TableStage::Grow(uint32_t buckets, const IndexJob* job) {
 }
 
 Script TableStage::RunKeys(Op op, const std::vector<Keys>& turn, const IndexJob* jobs) {
-  // Larger tiles cost the host less, and a large turn fills the nodes anyway.
+  // A ring carries only some two million tiles a second while the link is full, and a large turn fills the
+  // nodes anyway.
   const uint32_t keys = turn.back().job.first_rank + turn.back().count;
-  const uint32_t tile_size = std::clamp(std::bit_floor(keys / 2048), kTileKeys / 4, 2 * kTileKeys);
+  const uint32_t tile_size = std::clamp(std::bit_floor(keys / 1024), kLeastTileKeys, kMostTileKeys);
   for (size_t i = 0; i < turn.size(); ++i) co_yield RunRange(op, jobs + i, 0, turn[i].count, tile_size);
   co_yield Barrier();
 }
@@ -150,7 +153,7 @@ Script TableStage::Scan(uint64_t cursor, IndexResults& results) {
   co_yield Copy(on_device, job, sizeof(IndexJob));
   co_yield Copy(job->table.counts, zeros, sizeof(TurnCounts));
   co_yield Barrier();
-  co_yield RunRange(Op::kScanEntries, on_device, std::min(cursor, end), end, kTileKeys);
+  co_yield RunRange(Op::kScanEntries, on_device, std::min(cursor, end), end, kTileEntries);
   co_yield Barrier();
   results.entries.size = TakeValues() * sizeof(IndexEntry);
   Buffer nothing;
