@@ -24,7 +24,8 @@ add_library(hashmesh_client STATIC
   library/survey.cc
   library/window.cc)
 add_library(hashmesh::client ALIAS hashmesh_client)
-target_include_directories(hashmesh_client PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" PRIVATE common)
+target_include_directories(hashmesh_client PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
+                                           PRIVATE "${PROJECT_SOURCE_DIR}")
 target_compile_features(hashmesh_client PUBLIC cxx_std_20)
 target_link_libraries(hashmesh_client
   PUBLIC hashmesh_proto absl::status absl::statusor
@@ -53,7 +54,7 @@ add_executable(hashmesh_command
   command/status.cc
   command/sum.cc)
 set_target_properties(hashmesh_command PROPERTIES OUTPUT_NAME hashmesh)
-target_include_directories(hashmesh_command PRIVATE common)
+target_include_directories(hashmesh_command PRIVATE "${PROJECT_SOURCE_DIR}")
 target_compile_definitions(hashmesh_command PRIVATE HASHMESH_VERSION="${PROJECT_VERSION}")
 target_link_libraries(hashmesh_command PRIVATE hashmesh::client absl::function_ref absl::str_format absl::strings
                                                CLI11::CLI11 Threads::Threads)

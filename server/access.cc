@@ -2,8 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include "common/status.h"
 #include "server/address.h"
-#include "server/status.h"
 
 namespace hashmesh::server {
 namespace {

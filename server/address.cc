@@ -3,7 +3,7 @@
 #include <absl/strings/numbers.h>
 #include <arpa/inet.h>
 
-#include "server/status.h"
+#include "common/status.h"
 
 namespace hashmesh::server {
 

@@ -1,6 +1,6 @@
 #include "server/allowance.h"
 
-#include "server/status.h"
+#include "common/status.h"
 
 namespace hashmesh::server {
 

@@ -3,11 +3,11 @@
 #include <absl/strings/match.h>
 #include <spdlog/spdlog.h>
 
+#include "common/status.h"
 #include "device/check.h"
 #include "server/access.h"
 #include "server/apply_decoder.h"
 #include "server/hash_decoder.h"
-#include "server/status.h"
 #include "server/unpack.h"
 
 namespace hashmesh::server {

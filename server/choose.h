@@ -1,7 +1,7 @@
 // Reads an enum of the contract that has no default.
 #pragma once
 
-#include "server/status.h"
+#include "common/status.h"
 
 namespace hashmesh::server {
 

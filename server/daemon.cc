@@ -4,6 +4,7 @@
 #include <grpcpp/grpcpp.h>
 #include <spdlog/spdlog.h>
 
+#include "common/status.h"
 #include "device/check.h"
 #include "server/address.h"
 #include "server/health_service.h"
@@ -12,7 +13,6 @@
 #include "server/region_server.h"
 #include "server/service.h"
 #include "server/side_calls.h"
-#include "server/status.h"
 #include "server/unix_socket.h"
 
 namespace hashmesh::server {

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "common/status.h"
 #include "device/pipeline.h"
-#include "server/status.h"
 
 namespace hashmesh::server {
 namespace {

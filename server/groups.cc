@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "server/status.h"
+#include "common/status.h"
 
 namespace hashmesh::server {
 namespace {

@@ -4,10 +4,10 @@
 #include <numeric>
 #include <span>
 
+#include "common/status.h"
 #include "server/field_checker.h"
 #include "server/hash_encoder.h"
 #include "server/pipeline.h"
-#include "server/status.h"
 #include "server/wire.h"
 
 namespace hashmesh::server {

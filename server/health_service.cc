@@ -3,10 +3,10 @@
 #include <grpcpp/impl/codegen/proto_utils.h>
 #include <grpcpp/impl/codegen/server_callback_handlers.h>
 
+#include "common/status.h"
 #include "health.pb.h"
 #include "server/call.h"
 #include "server/side_calls.h"
-#include "server/status.h"
 #include "server/unpack.h"
 
 namespace hashmesh::server {

@@ -3,7 +3,7 @@
 #include <thread>
 #include <vector>
 
-#include "server/status.h"
+#include "common/status.h"
 
 namespace hashmesh::server {
 

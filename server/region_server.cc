@@ -7,8 +7,8 @@
 
 #include <cstring>
 
+#include "common/status.h"
 #include "hashmesh/v1/region.pb.h"
-#include "server/status.h"
 #include "server/unix_socket.h"
 
 namespace hashmesh::server {
@@ -17,8 +17,8 @@ namespace {
 // Room for clients that are yet to ask, so that those over the limit hear why.
 constexpr size_t kSpareClients = 64;
 
-bool Send(const UniqueFd& socket, const google::protobuf::MessageLite& message,
-          const UniqueFd& passed = UniqueFd()) {
+bool Send(const FileDescriptor& socket, const google::protobuf::MessageLite& message,
+          const FileDescriptor& passed = FileDescriptor()) {
   std::string bytes = message.SerializeAsString();
   iovec data{bytes.data(), bytes.size()};
   msghdr packet{.msg_iov = &data, .msg_iovlen = 1};
@@ -59,9 +59,9 @@ absl::Status RegionServer::Listen(const std::string& path) {
   }
   path_ =
       std::filesystem::absolute(path.empty() ? own_folder_ / "regions" : std::filesystem::path(path), error);
-  stop_ = UniqueFd(eventfd(0, EFD_CLOEXEC));
+  stop_ = FileDescriptor(eventfd(0, EFD_CLOEXEC));
   if (!stop_.valid()) return absl::ErrnoToStatus(errno, "cannot make an eventfd");
-  absl::StatusOr<UniqueFd> listener = ListenPrivately(path_);
+  absl::StatusOr<FileDescriptor> listener = ListenPrivately(path_);
   HASHMESH_TRY(listener);
   listener_ = *std::move(listener);
   return absl::OkStatus();
@@ -95,7 +95,7 @@ void RegionServer::Run() {
 }
 
 void RegionServer::Greet() {
-  UniqueFd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+  FileDescriptor socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   v1::RegionGreeting greeting;
   greeting.set_instance(instance_);
   if (socket.valid() && clients_.size() < most_clients_ && Send(socket, greeting))

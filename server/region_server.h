@@ -22,7 +22,7 @@ class RegionServer {
 
  private:
   struct Client {
-    UniqueFd socket;
+    FileDescriptor socket;
     std::string region;  // Empty until it has one.
   };
 
@@ -38,8 +38,8 @@ class RegionServer {
   const size_t most_clients_;
   std::filesystem::path path_;
   std::filesystem::path own_folder_;
-  UniqueFd listener_;
-  UniqueFd stop_;
+  FileDescriptor listener_;
+  FileDescriptor stop_;
   std::vector<Client> clients_;
   std::thread thread_;
 };

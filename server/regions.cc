@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
+#include "common/status.h"
 #include "device/check.h"
 #include "hashmesh/v1/hashmesh.pb.h"
-#include "server/status.h"
 
 namespace hashmesh::server {
 
@@ -29,7 +29,7 @@ absl::StatusOr<Regions::Grant> Regions::Create(uint64_t size) {
   HASHMESH_TRY(charge);
 
   // Allocating the pages now turns a lack of memory into an error, rather than a fault on some later access.
-  UniqueFd memory(memfd_create("hashmesh-region", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  FileDescriptor memory(memfd_create("hashmesh-region", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (!memory.valid() || fallocate(memory.get(), 0, 0, static_cast<off_t>(size)) != 0 ||
       fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
     return absl::ErrnoToStatus(errno, "cannot make a region");

@@ -12,9 +12,9 @@
 #include <string>
 #include <unordered_map>
 
+#include "common/file_descriptor.h"
 #include "device/engine.h"
 #include "server/limits.h"
-#include "server/unique_fd.h"
 
 namespace hashmesh::v1 {
 class Span;
@@ -26,7 +26,7 @@ class Regions {
  public:
   struct Grant {
     std::string id;
-    UniqueFd memory;
+    FileDescriptor memory;
   };
 
   struct Usage {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "common/status.h"
 #include "server/limits.h"
-#include "server/status.h"
 
 namespace hashmesh::server {
 

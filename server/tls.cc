@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "server/status.h"
+#include "common/status.h"
 
 namespace hashmesh::server {
 namespace {
@@ -62,7 +62,7 @@ std::string ToPem(const Certificates& certificates, EVP_PKEY* key = nullptr) {
   return {text, size};
 }
 
-std::string PathOf(const UniqueFd& copy) {
+std::string PathOf(const FileDescriptor& copy) {
   return copy.valid() ? absl::StrCat("/proc/self/fd/", copy.get()) : "";
 }
 
@@ -82,8 +82,8 @@ absl::Status Tls::Load(const std::string& chain, const std::string& key,
   return Replace(identity_, ToPem(*links, private_key.get()));
 }
 
-absl::Status Tls::Replace(UniqueFd& copy, const std::string& text) {
-  UniqueFd next(memfd_create("hashmesh-tls", MFD_CLOEXEC));
+absl::Status Tls::Replace(FileDescriptor& copy, const std::string& text) {
+  FileDescriptor next(memfd_create("hashmesh-tls", MFD_CLOEXEC));
   // gRPC reads the key and then the chain, and starts again if the file's time, in seconds, has changed.
   ++copies_;
   const timespec times[] = {{.tv_sec = copies_}, {.tv_sec = copies_}};

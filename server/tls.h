@@ -10,7 +10,7 @@
 #include <optional>
 #include <string>
 
-#include "server/unique_fd.h"
+#include "common/file_descriptor.h"
 
 namespace hashmesh::server {
 
@@ -24,10 +24,10 @@ class Tls {
   [[nodiscard]] std::shared_ptr<grpc::ServerCredentials> NewCredentials() const;
 
  private:
-  absl::Status Replace(UniqueFd& copy, const std::string& text);
+  absl::Status Replace(FileDescriptor& copy, const std::string& text);
 
-  UniqueFd identity_;  // The key and the chain.
-  UniqueFd authorities_;
+  FileDescriptor identity_;  // The key and the chain.
+  FileDescriptor authorities_;
   time_t copies_ = 0;
 };
 

@@ -10,7 +10,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include "server/status.h"
+#include "common/status.h"
 
 namespace hashmesh::server {
 

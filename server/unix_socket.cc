@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include "server/status.h"
+#include "common/status.h"
 
 namespace hashmesh::server {
 namespace {
@@ -18,8 +18,8 @@ absl::StatusOr<sockaddr_un> AddressOf(const std::string& path) {
   return address;
 }
 
-UniqueFd PacketSocket() {
-  return UniqueFd(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+FileDescriptor PacketSocket() {
+  return FileDescriptor(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
 }
 
 }  // namespace
@@ -32,7 +32,7 @@ absl::Status ClaimSocketPath(const std::string& path) {
   if (!S_ISSOCK(file.st_mode))
     return absl::AlreadyExistsError(absl::StrCat(path, " exists and is not a socket"));
   // A live socket of another type answers EPROTOTYPE.
-  const UniqueFd probe = PacketSocket();
+  const FileDescriptor probe = PacketSocket();
   if (connect(probe.get(), reinterpret_cast<const sockaddr*>(&*address), sizeof(*address)) == 0 ||
       errno != ECONNREFUSED) {
     return absl::AlreadyExistsError(absl::StrCat(path, " is already in use"));
@@ -40,10 +40,10 @@ absl::Status ClaimSocketPath(const std::string& path) {
   return unlink(path.c_str()) == 0 ? absl::OkStatus() : absl::ErrnoToStatus(errno, "cannot replace " + path);
 }
 
-absl::StatusOr<UniqueFd> ListenPrivately(const std::string& path) {
+absl::StatusOr<FileDescriptor> ListenPrivately(const std::string& path) {
   HASHMESH_TRY(ClaimSocketPath(path));
   const sockaddr_un address = *AddressOf(path);
-  UniqueFd listener = PacketSocket();
+  FileDescriptor listener = PacketSocket();
   // Nobody can connect before `listen`, and by then the mode is set.
   if (bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0 ||
       chmod(path.c_str(), 0660) != 0 || listen(listener.get(), SOMAXCONN) != 0) {

@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "server/unique_fd.h"
+#include "common/file_descriptor.h"
 
 namespace hashmesh::server {
 
@@ -14,6 +14,6 @@ namespace hashmesh::server {
 absl::Status ClaimSocketPath(const std::string& path);
 
 // A non-blocking SOCK_SEQPACKET socket that only the process's user and group can open.
-absl::StatusOr<UniqueFd> ListenPrivately(const std::string& path);
+absl::StatusOr<FileDescriptor> ListenPrivately(const std::string& path);
 
 }  // namespace hashmesh::server

@@ -4,8 +4,8 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "common/status.h"
 #include "server/field_checker.h"
-#include "server/status.h"
 
 namespace hashmesh::server {
 namespace {

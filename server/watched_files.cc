@@ -1,32 +1,14 @@
 #include "server/watched_files.h"
 
-#include <absl/strings/strip.h>
-#include <fcntl.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <filesystem>
 
-#include "server/status.h"
-#include "server/unique_fd.h"
+#include "common/text_file.h"
 
 namespace hashmesh::server {
 namespace {
-
-constexpr size_t kMostFileBytes = size_t{4} << 20;
-
-absl::StatusOr<std::string> ReadText(const WatchedFiles::File& file) {
-  const UniqueFd fd(open(file.path.c_str(), O_RDONLY | O_CLOEXEC));
-  std::string text;
-  ssize_t size = -1;
-  for (char chunk[4096]; fd.valid() && (size = read(fd.get(), chunk, sizeof(chunk))) > 0;) {
-    text.append(chunk, size);
-    if (text.size() > kMostFileBytes)
-      return Invalid(file.flag, ": ", file.path, " has over ", kMostFileBytes, " bytes");
-  }
-  if (size < 0) return absl::ErrnoToStatus(errno, absl::StrCat(file.flag, ": cannot read ", file.path));
-  return std::string(absl::StripPrefix(text, "\xEF\xBB\xBF"));
-}
 
 // A pipe, as from a shell's <(...), can be read only once.
 bool IsSpecial(const WatchedFiles::File& file) {
@@ -56,8 +38,8 @@ void WatchedFiles::Check() {
 absl::StatusOr<WatchedFiles::Contents> WatchedFiles::Read() const {
   Contents contents;
   for (const File& file : files_) {
-    absl::StatusOr<std::string> text = ReadText(file);
-    HASHMESH_TRY(text);
+    absl::StatusOr<std::string> text = ReadTextFile(file.path);
+    if (!text.ok()) return Annotate(absl::StrCat(file.flag, ": ", file.path), text.status());
     contents.push_back(*std::move(text));
   }
   return contents;

@@ -6,8 +6,8 @@
 #include <google/protobuf/wire_format_lite.h>
 #include <grpcpp/support/proto_buffer_reader.h>
 
+#include "common/status.h"
 #include "server/field_checker.h"
-#include "server/status.h"
 
 namespace hashmesh::server {
 namespace {

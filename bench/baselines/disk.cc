@@ -8,7 +8,7 @@
 #include "bench/harness/isolation.h"
 #include "bench/harness/messages.h"
 #include "bench/harness/timing.h"
-#include "server/unique_fd.h"
+#include "common/file_descriptor.h"
 
 namespace hashmesh::bench {
 namespace {
@@ -18,15 +18,15 @@ constexpr size_t kBlockBytes = 4096;
 size_t Blocks(size_t size_bytes) { return (size_bytes + kBlockBytes - 1) / kBlockBytes; }
 
 // Its blocks are reserved where the file system can do that, which makes its syncs cheaper.
-server::UniqueFd NewFile(const Settings& settings, int flags, size_t size_bytes) {
+FileDescriptor NewFile(const Settings& settings, int flags, size_t size_bytes) {
   const std::filesystem::path path = settings.disk / "plain";
   std::filesystem::remove(path);
-  server::UniqueFd file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0600));
+  FileDescriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0600));
   if (file.valid() && fallocate(file.get(), 0, 0, static_cast<off_t>(size_bytes)) == 0) fsync(file.get());
   return file;
 }
 
-bool WriteAndSync(const server::UniqueFd& file, std::string_view bytes) {
+bool WriteAndSync(const FileDescriptor& file, std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t written = write(file.get(), bytes.data(), bytes.size());
     if (written <= 0) return false;
@@ -36,7 +36,7 @@ bool WriteAndSync(const server::UniqueFd& file, std::string_view bytes) {
   return fdatasync(file.get()) == 0;
 }
 
-void MustWriteAndSync(const server::UniqueFd& file, std::string_view bytes) {
+void MustWriteAndSync(const FileDescriptor& file, std::string_view bytes) {
   if (!WriteAndSync(file, bytes)) Must(absl::ErrnoToStatus(errno, "a plain synced write"));
 }
 
@@ -50,7 +50,7 @@ bool DiskIsMemory(const Settings& settings) {
 
 double SyncedWriteSeconds(const Settings& settings, size_t size_bytes) {
   const Messages blocks(Blocks(size_bytes), kBlockBytes);
-  const server::UniqueFd file = NewFile(settings, 0, size_bytes);
+  const FileDescriptor file = NewFile(settings, 0, size_bytes);
   const double start = NowSeconds();
   MustWriteAndSync(file, blocks.bytes());
   return NowSeconds() - start;
@@ -62,7 +62,7 @@ std::vector<Rival> TimeSyncedWrites(const Settings& settings, size_t size_bytes,
   std::vector<Rival> rates;
   for (const auto& [flags, name] :
        {std::pair(0, "plain synced writes"), {O_DIRECT, "direct synced writes"}}) {
-    server::UniqueFd file = NewFile(settings, flags, kBlockBytes);
+    FileDescriptor file = NewFile(settings, flags, kBlockBytes);
     if (flags == O_DIRECT && !WriteAndSync(file, blocks[0])) continue;
     const auto prepare = [&, open_flags = flags] { file = NewFile(settings, open_flags, size_bytes); };
     const auto pass = [&] {

@@ -9,8 +9,8 @@
 
 #include "absl/strings/str_format.h"
 #include "commands.h"
+#include "common/status.h"
 #include "console.h"
-#include "status_macros.h"
 
 namespace hashmesh::command {
 namespace {
@@ -50,15 +50,15 @@ class Load {
     stream_ = client.Open(
         pipeline, [this](const Results& results) { return Take(results); },
         {.batch_bytes = batch_messages_ * room_bytes, .batches_in_flight = options_.batches_in_flight});
-    for (size_t i = 0; i < options_.batches_in_flight; ++i) HASHMESH_RETURN_IF_ERROR(Send());
-    HASHMESH_RETURN_IF_ERROR(stream_->Flush());
+    for (size_t i = 0; i < options_.batches_in_flight; ++i) HASHMESH_TRY(Send());
+    HASHMESH_TRY(stream_->Flush());
     latencies_us_.clear();
     return absl::OkStatus();
   }
 
   absl::Status RunUntil(Clock::time_point deadline) {
     do {
-      HASHMESH_RETURN_IF_ERROR(Send());
+      HASHMESH_TRY(Send());
     } while (Clock::now() < deadline);
     return stream_->Finish();
   }
@@ -127,8 +127,7 @@ absl::Status Bench(const ClientOptions& connection, const BenchOptions& options)
   HASHMESH_ASSIGN_OR_RETURN(const v1::Algorithm algorithm, ParseAlgorithm(options.algorithm));
   std::deque<Load> loads;
   while (loads.size() < options.streams) {
-    HASHMESH_RETURN_IF_ERROR(
-        loads.emplace_back(options).Start(connection, HashPipeline(algorithm, options.iterations)));
+    HASHMESH_TRY(loads.emplace_back(options).Start(connection, HashPipeline(algorithm, options.iterations)));
   }
 
   const Clock::time_point start = Clock::now();
@@ -138,7 +137,7 @@ absl::Status Bench(const ClientOptions& connection, const BenchOptions& options)
   runs.reserve(loads.size());
   for (Load& load : loads)
     runs.push_back(std::async(std::launch::async, &Load::RunUntil, &load, start + length));
-  for (std::future<absl::Status>& run : runs) HASHMESH_RETURN_IF_ERROR(run.get());
+  for (std::future<absl::Status>& run : runs) HASHMESH_TRY(run.get());
   return Report(options, loads, std::chrono::duration<double>(Clock::now() - start).count());
 }
 

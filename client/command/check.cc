@@ -1,10 +1,10 @@
 #include "absl/strings/str_cat.h"
 #include "checksum_line.h"
 #include "commands.h"
+#include "common/status.h"
 #include "console.h"
 #include "hash_files.h"
 #include "input.h"
-#include "status_macros.h"
 
 namespace hashmesh::command {
 namespace {
@@ -26,7 +26,7 @@ absl::StatusOr<List> ReadList(const std::string& path, const std::string& tag, b
   HASHMESH_ASSIGN_OR_RETURN(Input input, Input::Open(path));
   List list{.name = input.name()};
   std::string first_fault;
-  HASHMESH_RETURN_IF_ERROR(input.ForEachTextLine([&](std::string_view line, uint64_t number) {
+  HASHMESH_TRY(input.ForEachTextLine([&](std::string_view line, uint64_t number) {
     if (line.empty() || line.starts_with('#')) return absl::OkStatus();
     absl::StatusOr<Checksum> checksum = ParseChecksum(line, tag);
     if (checksum.ok() && checksum->path == kStandardInput && path == kStandardInput) {
@@ -85,7 +85,7 @@ absl::StatusOr<bool> CheckList(const Client& client, v1::Algorithm algorithm, co
     return false;
   }
   Tally tally;
-  HASHMESH_RETURN_IF_ERROR(
+  HASHMESH_TRY(
       HashFiles(client, HashPipeline(algorithm), list->paths, [&](size_t file, const FileDigest& digest) {
         const std::string_view verdict = Judge(digest, list->digests[file], options, tally);
         return verdict.empty() || options.status ? std::string() : FormatVerdict(list->paths[file], verdict);

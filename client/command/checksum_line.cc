@@ -4,9 +4,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "common/status.h"
 #include "console.h"
 #include "hex.h"
-#include "status_macros.h"
 
 namespace hashmesh::command {
 namespace {
@@ -109,7 +109,7 @@ absl::StatusOr<Checksum> ParseChecksum(std::string_view line, std::string_view t
     return absl::InvalidArgumentError("no file can have that name");
   }
   std::string bytes;
-  HASHMESH_RETURN_IF_ERROR(FromHex(fields.digits, bytes));
+  HASHMESH_TRY(FromHex(fields.digits, bytes));
   if (bytes.size() != sizeof(Digest)) return absl::InvalidArgumentError("the digest is not 64 hex digits");
   std::ranges::copy(bytes, checksum.digest.begin());
   return checksum;

@@ -5,9 +5,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "common/status.h"
 #include "console.h"
 #include "hex.h"
-#include "status_macros.h"
 
 namespace hashmesh::command {
 namespace {
@@ -28,7 +28,7 @@ absl::Status FeedLongRecords(Input& input, uint64_t record_bytes, Stream& stream
   while (true) {
     HASHMESH_ASSIGN_OR_RETURN(const uint64_t size_bytes, FeedParts(input, record_bytes, stream));
     if (size_bytes < record_bytes) return CheckRest(input, size_bytes, record_bytes);
-    HASHMESH_RETURN_IF_ERROR(EndMessage(stream));
+    HASHMESH_TRY(EndMessage(stream));
   }
 }
 
@@ -62,7 +62,7 @@ absl::Status FeedRecords(Input& input, uint64_t record_bytes, Stream& stream) {
       if (size == 0) return CheckRest(input, filled - sent, record_bytes);
       filled += size;
       const std::string_view records = buffer.view().substr(sent, filled - (filled % record_bytes) - sent);
-      HASHMESH_RETURN_IF_ERROR(stream.Send(buffer, {.data = records, .message_size = record_bytes}));
+      HASHMESH_TRY(stream.Send(buffer, {.data = records, .message_size = record_bytes}));
       sent += records.size();
     }
   }
@@ -107,7 +107,7 @@ absl::StatusOr<uint64_t> FeedParts(Input& input, uint64_t limit_bytes, Stream& s
     HASHMESH_ASSIGN_OR_RETURN(const Buffer buffer, stream.Borrow(std::min(goal, limit_bytes - sent)));
     HASHMESH_ASSIGN_OR_RETURN(const size_t size, input.Fill({buffer.data(), buffer.size()}));
     if (size == 0) break;
-    HASHMESH_RETURN_IF_ERROR(stream.Send(
+    HASHMESH_TRY(stream.Send(
         buffer,
         {.data = buffer.view().substr(0, size), .message_size = size, .last_message_continues = true}));
     sent += size;

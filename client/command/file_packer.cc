@@ -5,8 +5,8 @@
 #include <bit>
 #include <numeric>
 
+#include "common/status.h"
 #include "input.h"
-#include "status_macros.h"
 
 namespace hashmesh::command {
 namespace {
@@ -90,7 +90,7 @@ absl::Status FilePacker::Send(FileBatch& batch) {
   const Buffer buffer = std::move(batch.buffer);
   const std::scoped_lock lock(stream_mutex_);
   for (const size_t file : batch.files) file_at_[sent_++] = file;
-  HASHMESH_RETURN_IF_ERROR(stream_->Send(buffer, {.data = buffer.view(), .sizes = batch.sizes}));
+  HASHMESH_TRY(stream_->Send(buffer, {.data = buffer.view(), .sizes = batch.sizes}));
   return sent_ == file_at_.size() ? stream_->Finish() : absl::OkStatus();
 }
 

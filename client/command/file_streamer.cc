@@ -1,7 +1,7 @@
 #include "file_streamer.h"
 
+#include "common/status.h"
 #include "feed.h"
-#include "status_macros.h"
 
 namespace hashmesh::command {
 namespace {
@@ -41,8 +41,8 @@ absl::Status FileStreamer::HashOnce(Input& input, FileDigest& digest) {
   }
   // A message that could not be read is ended too, so that the next file starts a new one.
   const absl::Status fed = FeedParts(input, UINT64_MAX, *stream_).status();
-  HASHMESH_RETURN_IF_ERROR(EndMessage(*stream_));
-  HASHMESH_RETURN_IF_ERROR(stream_->Flush());
+  HASHMESH_TRY(EndMessage(*stream_));
+  HASHMESH_TRY(stream_->Flush());
   digest = fed.ok() ? FileDigest(latest_) : FileDigest(fed);
   return absl::OkStatus();
 }

@@ -8,10 +8,10 @@
 #include <mutex>
 #include <thread>
 
+#include "common/status.h"
 #include "console.h"
 #include "file_packer.h"
 #include "input.h"
-#include "status_macros.h"
 
 namespace hashmesh::command {
 namespace {
@@ -75,11 +75,11 @@ class Job {
     for (size_t turn = next_++; turn < paths_.size(); turn = next_++) {
       const size_t file = packer_.order()[turn];
       if (FilePacker::Takes(sizes_bytes_[file])) {
-        HASHMESH_RETURN_IF_ERROR(packer_.Pack(file, paths_[file]));
+        HASHMESH_TRY(packer_.Pack(file, paths_[file]));
         continue;
       }
       FileDigest digest;
-      if (sizes_bytes_[file]) HASHMESH_RETURN_IF_ERROR(streamer.Hash(paths_[file], digest));
+      if (sizes_bytes_[file]) HASHMESH_TRY(streamer.Hash(paths_[file], digest));
       Settle(file, digest.ok() ? std::optional(*digest) : std::nullopt);
     }
     return streamer.Finish();
@@ -91,18 +91,18 @@ class Job {
     for (size_t file = 0; file < paths_.size(); ++file) {
       const Outcome& outcome = outcomes_[file];
       if (!outcome.settled || !outcome.digest || text.size() >= kPrintBytes) {
-        HASHMESH_RETURN_IF_ERROR(Print(std::exchange(text, {})));
-        HASHMESH_RETURN_IF_ERROR(WaitFor(outcome));
+        HASHMESH_TRY(Print(std::exchange(text, {})));
+        HASHMESH_TRY(WaitFor(outcome));
       }
       FileDigest digest;
       if (outcome.digest) {
         digest = *outcome.digest;
       } else {
-        HASHMESH_RETURN_IF_ERROR(streamer.Hash(paths_[file], digest));
+        HASHMESH_TRY(streamer.Hash(paths_[file], digest));
       }
       text += report(file, digest);
     }
-    HASHMESH_RETURN_IF_ERROR(Print(text));
+    HASHMESH_TRY(Print(text));
     return streamer.Finish();
   }
 

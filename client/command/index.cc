@@ -4,10 +4,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "commands.h"
+#include "common/status.h"
 #include "console.h"
 #include "hex.h"
 #include "input.h"
-#include "status_macros.h"
 
 namespace hashmesh::command {
 namespace {
@@ -54,7 +54,7 @@ class KeyLines {
     const std::string_view value = has_values_ ? TakeField(line) : "";
     const std::string_view rest = TakeField(line);
     if (key.empty() && value.empty() && rest.empty()) return absl::OkStatus();
-    HASHMESH_RETURN_IF_ERROR(FromPrefixedHex(key, bytes_));
+    HASHMESH_TRY(FromPrefixedHex(key, bytes_));
     if (bytes_.size() != sizeof(Digest)) {
       return absl::InvalidArgumentError(
           absl::StrCat("a key has ", kHexDigestChars, " hex digits, not ", 2 * bytes_.size()));
@@ -64,7 +64,7 @@ class KeyLines {
                                                      has_values_ ? "a key and its value" : "only a key",
                                                      ", but ", Quote(rest), " follows"));
     }
-    if (has_values_) HASHMESH_RETURN_IF_ERROR(ReadValue(value));
+    if (has_values_) HASHMESH_TRY(ReadValue(value));
     std::memcpy(keys_.emplace_back().data(), bytes_.data(), sizeof(Digest));
     return absl::OkStatus();
   }
@@ -137,8 +137,8 @@ absl::Status ApplyToIndex(const ClientOptions& connection, const IndexCommandOpt
     return status.ok() ? status : input.AtLine(number, status);
   });
   // So the lines before a bad one all take effect, on every run.
-  HASHMESH_RETURN_IF_ERROR(lines.Send(operation, stream));
-  HASHMESH_RETURN_IF_ERROR(stream.Finish());
+  HASHMESH_TRY(lines.Send(operation, stream));
+  HASHMESH_TRY(stream.Finish());
   return read;
 }
 

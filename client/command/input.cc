@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "common/status.h"
 #include "console.h"
-#include "status_macros.h"
 
 namespace hashmesh::command {
 namespace {
@@ -37,7 +37,7 @@ std::optional<uint64_t> Input::size_bytes() const {
 }
 
 absl::StatusOr<size_t> Input::ReadSome(std::span<char> into) {
-  if (before_read_) HASHMESH_RETURN_IF_ERROR(before_read_());
+  if (before_read_) HASHMESH_TRY(before_read_());
   const ssize_t size = TEMP_FAILURE_RETRY(read(file_.get(), into.data(), into.size()));
   if (const int error = errno; size < 0) return absl::ErrnoToStatus(error, name());
   if (observer_) observer_(size);
@@ -61,11 +61,11 @@ absl::Status Input::ForEachLinePart(absl::FunctionRef<absl::Status(std::string_v
     if (size == 0) return inside_line ? take({}, true) : absl::OkStatus();
     std::string_view rest(chunk.data(), size);
     for (size_t end = rest.find('\n'); end != std::string_view::npos; end = rest.find('\n')) {
-      HASHMESH_RETURN_IF_ERROR(take(rest.substr(0, end), true));
+      HASHMESH_TRY(take(rest.substr(0, end), true));
       rest.remove_prefix(end + 1);
     }
     inside_line = !rest.empty();
-    if (inside_line) HASHMESH_RETURN_IF_ERROR(take(rest, false));
+    if (inside_line) HASHMESH_TRY(take(rest, false));
   }
 }
 

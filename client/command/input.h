@@ -10,7 +10,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "file_descriptor.h"
+#include "common/file_descriptor.h"
 
 namespace hashmesh::command {
 

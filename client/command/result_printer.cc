@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "common/status.h"
 #include "console.h"
 #include "hex.h"
-#include "status_macros.h"
 
 namespace hashmesh::command {
 namespace {
@@ -21,21 +21,21 @@ absl::Status ResultPrinter::Print(const Results& results) {
     text_ += "message ";
     AppendDigest(results.message_digests[i]);
     absl::StrAppend(&text_, " position=", results.first_message + i);
-    HASHMESH_RETURN_IF_ERROR(EndLine());
+    HASHMESH_TRY(EndLine());
   }
   const bool bare = results.positions.empty() && !style_.groups && !style_.reversed;
-  HASHMESH_RETURN_IF_ERROR(bare ? PrintBare(results.digests) : AppendRecords(results));
+  HASHMESH_TRY(bare ? PrintBare(results.digests) : AppendRecords(results));
   for (const uint64_t group : results.mutated_groups) {
     absl::StrAppend(&text_, "mutated group=", group);
-    HASHMESH_RETURN_IF_ERROR(EndLine());
+    HASHMESH_TRY(EndLine());
   }
-  for (const Proof& proof : results.proofs) HASHMESH_RETURN_IF_ERROR(AppendProof(proof));
+  for (const Proof& proof : results.proofs) HASHMESH_TRY(AppendProof(proof));
   return Write();
 }
 
 absl::Status ResultPrinter::PrintBare(std::span<const Digest> digests) {
   for (size_t first = 0; first < digests.size(); first += kDigestsInAWrite) {
-    HASHMESH_RETURN_IF_ERROR(Write());
+    HASHMESH_TRY(Write());
     ToHexLines(digests.subspan(first, std::min(kDigestsInAWrite, digests.size() - first)), text_);
   }
   return absl::OkStatus();
@@ -47,7 +47,7 @@ absl::Status ResultPrinter::AppendRecords(const Results& results) {
     AppendDigest(results.digests[i]);
     if (!results.positions.empty()) absl::StrAppend(&text_, " position=", results.positions[i]);
     if (style_.groups) absl::StrAppend(&text_, " group=", results.first_group + closed);
-    HASHMESH_RETURN_IF_ERROR(EndLine());
+    HASHMESH_TRY(EndLine());
   }
   return absl::OkStatus();
 }

@@ -1,10 +1,10 @@
 #include <optional>
 
 #include "commands.h"
+#include "common/status.h"
 #include "feed.h"
 #include "progress.h"
 #include "result_printer.h"
-#include "status_macros.h"
 
 namespace hashmesh::command {
 namespace {
@@ -42,7 +42,7 @@ absl::Status Feed(const RunOptions& options, const PipelineShape& shape, Input& 
 absl::Status Run(const ClientOptions& connection, const RunOptions& options) {
   HASHMESH_ASSIGN_OR_RETURN(const Pipeline pipeline, ParsePipeline(options.pipeline));
   const PipelineShape shape = ShapeOf(pipeline);
-  HASHMESH_RETURN_IF_ERROR(CheckFlags(options, pipeline, shape));
+  HASHMESH_TRY(CheckFlags(options, pipeline, shape));
   HASHMESH_ASSIGN_OR_RETURN(Input input, Input::Open(options.file));
   HASHMESH_ASSIGN_OR_RETURN(const Client client, Client::Connect(connection));
 
@@ -57,7 +57,7 @@ absl::Status Run(const ClientOptions& connection, const RunOptions& options) {
   absl::Status fed = Feed(options, shape, input, stream);
   if (fed.ok()) return stream.Finish();
   // The output then stops just before the bad message, on every run. Its group stays open, and gives nothing.
-  HASHMESH_RETURN_IF_ERROR(stream.Flush());
+  HASHMESH_TRY(stream.Flush());
   return fed;
 }
 

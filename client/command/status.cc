@@ -1,3 +1,5 @@
+#include "common/status.h"
+
 #include <google/protobuf/text_format.h>
 
 #include "absl/strings/str_cat.h"
@@ -5,7 +7,6 @@
 #include "absl/strings/str_join.h"
 #include "commands.h"
 #include "console.h"
-#include "status_macros.h"
 
 namespace hashmesh::command {
 

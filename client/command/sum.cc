@@ -3,10 +3,10 @@
 
 #include "checksum_line.h"
 #include "commands.h"
+#include "common/status.h"
 #include "console.h"
 #include "hash_files.h"
 #include "input.h"
-#include "status_macros.h"
 
 namespace hashmesh::command {
 namespace {
@@ -59,13 +59,12 @@ absl::StatusOr<bool> Sum(const ClientOptions& connection, const SumOptions& opti
 
   const LineStyle style{
       .tag = options.tag ? TagOf(algorithm) : "", .binary = options.binary, .zero = options.zero};
-  HASHMESH_RETURN_IF_ERROR(
-      HashFiles(client, HashPipeline(algorithm), paths, [&](size_t file, const FileDigest& digest) {
-        if (digest.ok()) return FormatChecksum({.path = paths[file], .digest = *digest}, style);
-        Complain(digest.status());
-        all_read = false;
-        return std::string();
-      }));
+  HASHMESH_TRY(HashFiles(client, HashPipeline(algorithm), paths, [&](size_t file, const FileDigest& digest) {
+    if (digest.ok()) return FormatChecksum({.path = paths[file], .digest = *digest}, style);
+    Complain(digest.status());
+    all_read = false;
+    return std::string();
+  }));
   return all_read;
 }
 

@@ -12,8 +12,8 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "common/status.h"
 #include "stage_settings.h"
-#include "status_macros.h"
 
 namespace hashmesh {
 namespace {

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "status_macros.h"
+#include "common/status.h"
 
 namespace hashmesh {
 namespace {
@@ -45,10 +45,10 @@ Auditor::Auditor(const Pipeline& pipeline)
 absl::StatusOr<Results> Auditor::Read(const Due& due, uint64_t skipped, const Sidecar& sidecar,
                                       v1::HashResponse& response) {
   Results results;
-  HASHMESH_RETURN_IF_ERROR(ReadRecords(due, skipped, sidecar, response, results));
-  HASHMESH_RETURN_IF_ERROR(ReadGroups(due, response, results));
-  HASHMESH_RETURN_IF_ERROR(ReadTrees(response, results));
-  HASHMESH_RETURN_IF_ERROR(ReadEmitted(due, response, results));
+  HASHMESH_TRY(ReadRecords(due, skipped, sidecar, response, results));
+  HASHMESH_TRY(ReadGroups(due, response, results));
+  HASHMESH_TRY(ReadTrees(response, results));
+  HASHMESH_TRY(ReadEmitted(due, response, results));
   if (!response.more()) answer_results_ = answer_groups_ = 0;
   return results;
 }
@@ -62,13 +62,11 @@ absl::Status Auditor::CheckEnd() const {
 absl::Status Auditor::ReadRecords(const Due& due, uint64_t skipped, const Sidecar& sidecar,
                                   v1::HashResponse& response, Results& results) {
   const uint64_t count = response.count();
-  HASHMESH_RETURN_IF_ERROR(
+  HASHMESH_TRY(
       CheckCount("results", count, due.most_results - answer_results_, counted_ && !response.more()));
   const uint64_t inline_count = sidecar.digests == 0 ? count : 0;
-  HASHMESH_RETURN_IF_ERROR(
-      CheckCount("bytes of digests", response.digests().size(), inline_count * sizeof(Digest)));
-  HASHMESH_RETURN_IF_ERROR(
-      CheckCount("positions", response.positions_size(), shape_.gives_positions ? inline_count : 0));
+  HASHMESH_TRY(CheckCount("bytes of digests", response.digests().size(), inline_count * sizeof(Digest)));
+  HASHMESH_TRY(CheckCount("positions", response.positions_size(), shape_.gives_positions ? inline_count : 0));
 
   const auto* digests = reinterpret_cast<const Digest*>(response.digests().data());
   uint64_t* positions = response.mutable_positions()->mutable_data();
@@ -95,7 +93,7 @@ absl::Status Auditor::CheckAscending(const Due& due, std::span<const uint64_t> p
   // look.
   const auto before_fault = std::ranges::adjacent_find(positions, std::greater_equal());
   const uint64_t end = due.first_position + due.messages;
-  HASHMESH_RETURN_IF_ERROR(Advance("position", positions.front(), end, next_position_));
+  HASHMESH_TRY(Advance("position", positions.front(), end, next_position_));
   if (before_fault != positions.end()) return Gave("position ", before_fault[1], " out of turn");
   return positions.size() == 1 ? absl::OkStatus()
                                : Advance("position", positions.back(), end, next_position_);
@@ -104,17 +102,17 @@ absl::Status Auditor::CheckAscending(const Due& due, std::span<const uint64_t> p
 absl::Status Auditor::ReadGroups(const Due& due, const v1::HashResponse& response, Results& results) {
   results.first_group = groups_;
   results.group_ends = {response.group_ends().data(), static_cast<size_t>(response.group_ends_size())};
-  HASHMESH_RETURN_IF_ERROR(CheckCount("group ends", results.group_ends.size(),
-                                      due.group_ends.size() - answer_groups_, !response.more()));
+  HASHMESH_TRY(CheckCount("group ends", results.group_ends.size(), due.group_ends.size() - answer_groups_,
+                          !response.more()));
   if (!shape_.has_groups) return absl::OkStatus();
 
   size_t begin = 0;
   for (const size_t end : results.group_ends) {
     if (end < begin || end > results.digests.size()) return Gave("group end ", end, " out of turn");
-    HASHMESH_RETURN_IF_ERROR(AddToGroup(due, results, std::exchange(begin, end), end));
+    HASHMESH_TRY(AddToGroup(due, results, std::exchange(begin, end), end));
     const uint64_t messages = due.group_ends[answer_groups_++] - group_start_;
-    HASHMESH_RETURN_IF_ERROR(CheckCount("results in a group", std::exchange(group_results_, 0),
-                                        shape_.MostResults(messages), counted_));
+    HASHMESH_TRY(CheckCount("results in a group", std::exchange(group_results_, 0),
+                            shape_.MostResults(messages), counted_));
     group_start_ += messages;
     leaves_ += std::min(messages, shape_.most_in_group);
     ++groups_;
@@ -140,15 +138,14 @@ absl::Status Auditor::ReadTrees(const v1::HashResponse& response, Results& resul
                             static_cast<size_t>(response.mutated_groups_size())};
   const uint64_t trees = shape_.gives_roots ? results_ : 0;
   for (const uint64_t group : results.mutated_groups) {
-    HASHMESH_RETURN_IF_ERROR(Advance("mutated group", group, trees, next_mutated_group_));
+    HASHMESH_TRY(Advance("mutated group", group, trees, next_mutated_group_));
   }
 
   proofs_.clear();
   for (const v1::Proof& given : response.proofs()) {
-    HASHMESH_RETURN_IF_ERROR(
-        Advance("a proof of position", given.position(), UINT64_MAX, next_proved_position_));
+    HASHMESH_TRY(Advance("a proof of position", given.position(), UINT64_MAX, next_proved_position_));
     if (given.group() >= trees) return Gave("a proof in group ", given.group(), " before its root");
-    HASHMESH_RETURN_IF_ERROR(CheckCount("bytes of a leaf", given.leaf().size(), sizeof(Digest)));
+    HASHMESH_TRY(CheckCount("bytes of a leaf", given.leaf().size(), sizeof(Digest)));
     Proof& proof = proofs_.emplace_back(Proof{.position = given.position(),
                                               .group = given.group(),
                                               .leaf_index = given.leaf_index(),

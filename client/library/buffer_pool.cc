@@ -5,8 +5,8 @@
 #include <map>
 #include <mutex>
 
+#include "common/status.h"
 #include "region.h"
-#include "status_macros.h"
 
 namespace hashmesh {
 

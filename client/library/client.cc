@@ -1,7 +1,7 @@
 #include "hashmesh/client.h"
 
+#include "common/status.h"
 #include "fleet.h"
-#include "status_macros.h"
 #include "stream_parts.h"
 
 namespace hashmesh {
@@ -30,8 +30,8 @@ absl::StatusOr<std::vector<Digest>> Client::Hash(const Pipeline& pipeline,
     digests.insert(digests.end(), results.digests.begin(), results.digests.end());
     return absl::OkStatus();
   });
-  for (const std::string_view message : messages) HASHMESH_RETURN_IF_ERROR(stream.Add(message));
-  HASHMESH_RETURN_IF_ERROR(stream.Finish());
+  for (const std::string_view message : messages) HASHMESH_TRY(stream.Add(message));
+  HASHMESH_TRY(stream.Finish());
   return digests;
 }
 

@@ -1,22 +1,16 @@
 #include "credential_file.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
-#include <array>
 #include <filesystem>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
-#include "file_descriptor.h"
-#include "status_macros.h"
+#include "common/text_file.h"
 
 namespace hashmesh {
 namespace {
 
-constexpr size_t kLargestFileBytes = size_t{4} << 20;
 // gRPC takes 8 KiB of headers.
 constexpr size_t kLongestTokenBytes = 4096;
 
@@ -66,19 +60,8 @@ std::string CredentialFile::Latest() {
 }
 
 absl::StatusOr<std::string> CredentialFile::Read() const {
-  const FileDescriptor file(TEMP_FAILURE_RETRY(open(path_.c_str(), O_RDONLY | O_CLOEXEC)));
-  if (!file.valid()) return absl::ErrnoToStatus(errno, "cannot open it");
-  std::string text;
-  for (std::array<char, 4096> chunk{}; text.size() <= kLargestFileBytes;) {
-    const ssize_t size = TEMP_FAILURE_RETRY(read(file.get(), chunk.data(), chunk.size()));
-    if (size < 0) return absl::ErrnoToStatus(errno, "cannot read it");
-    if (size == 0) break;
-    text.append(chunk.data(), size);
-  }
-  if (text.size() > kLargestFileBytes) return absl::InvalidArgumentError("it is over 4 MiB");
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
-    return absl::InvalidArgumentError("this is UTF-16; save it as UTF-8");
-  return parse_(std::string(absl::StripPrefix(text, "\xef\xbb\xbf")));
+  HASHMESH_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path_));
+  return parse_(text);
 }
 
 }  // namespace hashmesh

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "status_macros.h"
+#include "common/status.h"
 
 namespace hashmesh {
 namespace {
@@ -92,12 +92,11 @@ absl::Status CutMessage(const Batch& message, size_t part_bytes,
   for (std::string_view rest = message.data; !rest.empty();) {
     const std::string_view part = rest.substr(0, part_bytes);
     rest.remove_prefix(part.size());
-    HASHMESH_RETURN_IF_ERROR(
-        take({.data = part,
-              .message_size = part.size(),
-              .last_message_continues = !rest.empty() || message.last_message_continues,
-              .group_ends = message.group_ends.first(rest.empty() ? message.group_ends.size() : 0),
-              .links = rest.empty() ? message.links : Links()}));
+    HASHMESH_TRY(take({.data = part,
+                       .message_size = part.size(),
+                       .last_message_continues = !rest.empty() || message.last_message_continues,
+                       .group_ends = message.group_ends.first(rest.empty() ? message.group_ends.size() : 0),
+                       .links = rest.empty() ? message.links : Links()}));
   }
   return absl::OkStatus();
 }
@@ -167,8 +166,7 @@ absl::Status CutBatch(Batch batch, BatchLimits limits, absl::FunctionRef<absl::S
     for (uint64_t& end : front_ends) end -= taken;
     front.group_ends = front_ends;
 
-    HASHMESH_RETURN_IF_ERROR(front.data.size() > limits.bytes ? CutMessage(front, limits.bytes, take)
-                                                              : take(front));
+    HASHMESH_TRY(front.data.size() > limits.bytes ? CutMessage(front, limits.bytes, take) : take(front));
     batch.data.remove_prefix(front.data.size());
     batch.sizes = batch.sizes.subspan(front.sizes.size());
     batch.group_ends = batch.group_ends.subspan(front_ends.size());

@@ -2,10 +2,10 @@
 
 #include <grpcpp/channel.h>
 
+#include "common/status.h"
 #include "hashmesh/v1/hashmesh.grpc.pb.h"
 #include "index_name.h"
 #include "region.h"
-#include "status_macros.h"
 
 namespace hashmesh {
 
@@ -46,12 +46,12 @@ absl::StatusOr<Response> Daemon::Ask(grpc::Status (Stub::*method)(grpc::ClientCo
   context.set_deadline(std::chrono::system_clock::now() + dialer_->options().timeout);
   Authorize(context);
   Response response;
-  HASHMESH_RETURN_IF_ERROR(FromGrpc((Stub(channel(0)).*method)(&context, request, &response)));
+  HASHMESH_TRY(FromGrpc((Stub(channel(0)).*method)(&context, request, &response)));
   return response;
 }
 
 absl::Status Daemon::CreateIndex(const std::string& name, const IndexOptions& options) const {
-  HASHMESH_RETURN_IF_ERROR(CheckNameIsText(name));
+  HASHMESH_TRY(CheckNameIsText(name));
   v1::CreateIndexRequest request;
   request.set_name(name);
   request.set_ephemeral(options.ephemeral);
@@ -66,7 +66,7 @@ absl::StatusOr<std::vector<v1::IndexInfo>> Daemon::ListIndexes() const {
 }
 
 absl::StatusOr<v1::IndexInfo> Daemon::FindIndex(const std::string& name) const {
-  HASHMESH_RETURN_IF_ERROR(CheckNameIsText(name));
+  HASHMESH_TRY(CheckNameIsText(name));
   HASHMESH_ASSIGN_OR_RETURN(const std::vector<v1::IndexInfo> indexes, ListIndexes());
   for (const v1::IndexInfo& index : indexes) {
     if (index.name() == name) return index;
@@ -75,7 +75,7 @@ absl::StatusOr<v1::IndexInfo> Daemon::FindIndex(const std::string& name) const {
   v1::ApplyRequest nothing;
   nothing.set_index(name);
   nothing.set_operation(v1::OPERATION_FIND);
-  HASHMESH_RETURN_IF_ERROR(Ask(&v1::IndexService::Stub::Apply, nothing).status());
+  HASHMESH_TRY(Ask(&v1::IndexService::Stub::Apply, nothing).status());
   return absl::NotFoundError("there was no index named '" + name + "'");
 }
 
@@ -89,7 +89,7 @@ absl::StatusOr<bool> Daemon::HasKey(const std::string& index, const Digest& key)
 }
 
 absl::Status Daemon::DropIndex(const std::string& name) const {
-  HASHMESH_RETURN_IF_ERROR(CheckNameIsText(name));
+  HASHMESH_TRY(CheckNameIsText(name));
   v1::DropIndexRequest request;
   request.set_name(name);
   return Ask(&v1::IndexService::Stub::DropIndex, request).status();

@@ -10,7 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "status_macros.h"
+#include "common/status.h"
 
 namespace hashmesh {
 
@@ -26,10 +26,10 @@ absl::StatusOr<std::shared_ptr<Dialer>> Dialer::Create(const ClientOptions& opti
   if (!options.token.empty()) {
     HASHMESH_ASSIGN_OR_RETURN(dialer->options_.token, FirstToken(options.token));
   }
-  HASHMESH_RETURN_IF_ERROR(dialer->ca_.Load("the TLS CA file", tls.ca_file, PemCertificates));
-  HASHMESH_RETURN_IF_ERROR(dialer->cert_.Load("the TLS certificate file", tls.cert_file, PemCertificates));
-  HASHMESH_RETURN_IF_ERROR(dialer->key_.Load("the TLS key file", tls.key_file, PemKey));
-  HASHMESH_RETURN_IF_ERROR(dialer->token_.Load("the token file", options.token_file, FirstToken));
+  HASHMESH_TRY(dialer->ca_.Load("the TLS CA file", tls.ca_file, PemCertificates));
+  HASHMESH_TRY(dialer->cert_.Load("the TLS certificate file", tls.cert_file, PemCertificates));
+  HASHMESH_TRY(dialer->key_.Load("the TLS key file", tls.key_file, PemKey));
+  HASHMESH_TRY(dialer->token_.Load("the token file", options.token_file, FirstToken));
   return dialer;
 }
 

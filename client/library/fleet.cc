@@ -4,8 +4,8 @@
 #include <random>
 
 #include "absl/strings/match.h"
+#include "common/status.h"
 #include "region.h"
-#include "status_macros.h"
 
 namespace hashmesh {
 namespace {

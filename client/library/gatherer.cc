@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "status_macros.h"
+#include "common/status.h"
 
 namespace hashmesh {
 namespace {
@@ -45,13 +45,13 @@ absl::Status Gatherer::AddPart(std::string_view part) {
   // A message is cut only when it has a whole buffer to itself, so its parts are all of the buffers' sizes.
   const bool follows_others = end_ - open_bytes_ != buffer_.data();
   if (count_ == sizes_.size() || (part.size() > room_bytes_ && follows_others)) {
-    HASHMESH_RETURN_IF_ERROR(NextBuffer());
+    HASHMESH_TRY(NextBuffer());
   }
   while (part.size() > room_bytes_) {
     const size_t fitting_bytes = room_bytes_;
     Append(part.substr(0, fitting_bytes));
     part.remove_prefix(fitting_bytes);
-    HASHMESH_RETURN_IF_ERROR(NextBuffer());
+    HASHMESH_TRY(NextBuffer());
   }
   Append(part);
   return absl::OkStatus();
@@ -71,7 +71,7 @@ absl::Status Gatherer::EndGroup() {
   const uint64_t ended = published_ends_.load(std::memory_order_relaxed);
   if (ended % kRingEnds == 0) {
     const std::scoped_lock lock(mutex_);
-    if (ended != 0) HASHMESH_RETURN_IF_ERROR(SendPublished());
+    if (ended != 0) HASHMESH_TRY(SendPublished());
     group_ends_.resize(kRingEnds);
   }
   group_ends_[ended % kRingEnds] = added_;
@@ -81,14 +81,14 @@ absl::Status Gatherer::EndGroup() {
 
 absl::Status Gatherer::Drain() {
   const std::scoped_lock lock(mutex_);
-  HASHMESH_RETURN_IF_ERROR(SendPublished());
+  HASHMESH_TRY(SendPublished());
   return SendOpenPart();
 }
 
 absl::Status Gatherer::NextBuffer() {
   const std::scoped_lock lock(mutex_);
-  HASHMESH_RETURN_IF_ERROR(SendPublished());
-  if (open_bytes_ == buffer_.size()) HASHMESH_RETURN_IF_ERROR(SendOpenPart());
+  HASHMESH_TRY(SendPublished());
+  if (open_bytes_ == buffer_.size()) HASHMESH_TRY(SendOpenPart());
 
   // The daemon places a graph by its first request, so that should show enough of it.
   const size_t least_bytes = sender_.CheckTakesLinks().ok() ? kLargestBufferBytes : kFirstBufferBytes;

@@ -5,8 +5,8 @@
 
 #include "absl/container/inlined_vector.h"
 #include "call.h"
+#include "common/status.h"
 #include "request.h"
-#include "status_macros.h"
 
 namespace hashmesh {
 namespace {
@@ -82,16 +82,16 @@ absl::Status HashSender::Start() {
   if (const absl::Status started = replay_.Start(window_); !started.ok()) return window_.Close(started);
   if (!shape_.adds_keys) return absl::OkStatus();
   // The daemon can stop a broken call for its successor only if it has seen that call's replay id.
-  HASHMESH_RETURN_IF_ERROR(SendRequest({}, {}));
+  HASHMESH_TRY(SendRequest({}, {}));
   return window_.Flush();
 }
 
 absl::Status HashSender::Send(const Buffer& buffer, const Batch& batch) {
   if (MessageCount(batch) != 0 || !batch.group_ends.empty()) {
-    HASHMESH_RETURN_IF_ERROR(Start());
+    HASHMESH_TRY(Start());
     Place place{.buffer = buffer};
     size_t unsent_bytes = batch.data.size();
-    HASHMESH_RETURN_IF_ERROR(CutBatch(batch, LimitsOn(window_.route(), buffer), [&](const Batch& piece) {
+    HASHMESH_TRY(CutBatch(batch, LimitsOn(window_.route(), buffer), [&](const Batch& piece) {
       unsent_bytes -= piece.data.size();
       place.ends_batch = unsent_bytes == 0;
       absl::Status sent = SendRequest(piece, place);
@@ -194,15 +194,15 @@ absl::Status HashSender::CheckTakesLinks() const {
 }
 
 absl::Status HashSender::Finish() {
-  HASHMESH_RETURN_IF_ERROR(Start());
+  HASHMESH_TRY(Start());
   // The end of input would close this group too, but could not answer in shared memory.
   if (ledger_.group_is_open() && !ledger_.inside_message()) {
-    HASHMESH_RETURN_IF_ERROR(SendRequest({.group_ends = std::array{uint64_t{0}}}, {}));
+    HASHMESH_TRY(SendRequest({.group_ends = std::array{uint64_t{0}}}, {}));
   }
   // Even with no input, the daemon gets to judge the pipeline.
-  if (!window_.sent_any()) HASHMESH_RETURN_IF_ERROR(SendRequest({}, {}));
+  if (!window_.sent_any()) HASHMESH_TRY(SendRequest({}, {}));
   if (ledger_.inside_message()) {
-    HASHMESH_RETURN_IF_ERROR(window_.Flush());
+    HASHMESH_TRY(window_.Flush());
     return window_.Close(absl::InvalidArgumentError("the input ended inside a message"));
   }
   return window_.Finish(response_, [&] { return auditor_.CheckEnd(); });
@@ -214,8 +214,8 @@ absl::Status HashSender::ReadAnswer(const Request& request) {
   };
   do {
     for (absl::Status status = read(); !status.ok(); status = read())
-      HASHMESH_RETURN_IF_ERROR(replay_.Resume(window_, request.place, status));
-    HASHMESH_RETURN_IF_ERROR(HandOver(request));
+      HASHMESH_TRY(replay_.Resume(window_, request.place, status));
+    HASHMESH_TRY(HandOver(request));
   } while (response_.more());
   return absl::OkStatus();
 }
@@ -223,12 +223,11 @@ absl::Status HashSender::ReadAnswer(const Request& request) {
 // Joins the responses of all its pieces, so that the handler never has part of an answer that is asked for
 // again.
 absl::Status HashSender::ReadWholeAnswer(const Request& request) {
-  HASHMESH_RETURN_IF_ERROR(window_.Read(response_));
+  HASHMESH_TRY(window_.Read(response_));
   for (size_t answered = response_.more() ? 0 : 1; answered < request.pieces;) {
-    HASHMESH_RETURN_IF_ERROR(
-        CheckCount("results", response_.count(), request.due.most_results, /*exact=*/false));
+    HASHMESH_TRY(CheckCount("results", response_.count(), request.due.most_results, /*exact=*/false));
     v1::HashResponse next;
-    HASHMESH_RETURN_IF_ERROR(window_.Read(next));
+    HASHMESH_TRY(window_.Read(next));
     response_.set_count(response_.count() + next.count());
     response_.mutable_digests()->append(next.digests());
     response_.mutable_positions()->MergeFrom(next.positions());

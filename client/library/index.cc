@@ -8,10 +8,10 @@
 #include "auditor.h"
 #include "buffer_pool.h"
 #include "call.h"
+#include "common/status.h"
 #include "cutter.h"
 #include "hashmesh/client.h"
 #include "request.h"
-#include "status_macros.h"
 #include "window.h"
 
 namespace hashmesh {
@@ -50,13 +50,13 @@ class IndexStream::Parts {
   }
 
   absl::Status Send(const Buffer& buffer, const KeyBatch& batch) {
-    HASHMESH_RETURN_IF_ERROR(CheckBatch(buffer, {.data = batch.keys, .message_size = sizeof(Digest)}));
-    HASHMESH_RETURN_IF_ERROR(CheckValues(batch));
+    HASHMESH_TRY(CheckBatch(buffer, {.data = batch.keys, .message_size = sizeof(Digest)}));
+    HASHMESH_TRY(CheckValues(batch));
     if (batch.keys.empty()) return window_.status();
-    HASHMESH_RETURN_IF_ERROR(Start());
+    HASHMESH_TRY(Start());
     const size_t most = MostKeys(buffer);
     for (size_t first = 0; first < KeyCount(batch); first += most) {
-      HASHMESH_RETURN_IF_ERROR(window_.Send(
+      HASHMESH_TRY(window_.Send(
           /*same_call=*/true,
           [&](const Route& route) { return MakeRequest(route, buffer, Piece(batch, first, most)); }));
     }
@@ -64,16 +64,16 @@ class IndexStream::Parts {
   }
 
   absl::Status SendCopy(const KeyBatch& batch) {
-    HASHMESH_RETURN_IF_ERROR(CheckValues(batch));
+    HASHMESH_TRY(CheckValues(batch));
     if (batch.keys.empty()) return window_.status();
-    HASHMESH_RETURN_IF_ERROR(Start());
+    HASHMESH_TRY(Start());
     const size_t most = MostKeys({});
     for (size_t first = 0; first < KeyCount(batch); first += most) {
       KeyBatch piece = Piece(batch, first, most);
       const absl::StatusOr<Buffer> buffer = Borrow(piece.keys.size());
       if (!buffer.ok()) return window_.Close(buffer.status());
       std::ranges::copy(std::exchange(piece.keys, buffer->view()), buffer->data());
-      HASHMESH_RETURN_IF_ERROR(Send(*buffer, piece));
+      HASHMESH_TRY(Send(*buffer, piece));
     }
     return window_.status();
   }
@@ -151,15 +151,15 @@ class IndexStream::Parts {
                 absl::StrCat(read.message(), "; an index stream does not resume, as its operations from key ",
                              answered_, " on may or may not have taken effect")};
       }
-      HASHMESH_RETURN_IF_ERROR(read);
+      HASHMESH_TRY(read);
       const uint64_t count = response_.count();
-      HASHMESH_RETURN_IF_ERROR(CheckCount("results", count, keys.size() - done, !response_.more()));
+      HASHMESH_TRY(CheckCount("results", count, keys.size() - done, !response_.more()));
       KeyResults results{
           .first_index = answered_, .operation = request.batch.operation, .keys = keys.subspan(done, count)};
-      HASHMESH_RETURN_IF_ERROR(ReadColumns(request, done, results));
+      HASHMESH_TRY(ReadColumns(request, done, results));
       done += count;
       answered_ += count;
-      if (count != 0) HASHMESH_RETURN_IF_ERROR(handler_(results));
+      if (count != 0) HASHMESH_TRY(handler_(results));
     } while (response_.more());
     return absl::OkStatus();
   }
@@ -169,8 +169,8 @@ class IndexStream::Parts {
     const size_t values = GivesValues(request.batch) ? count : 0;
     const KeySidecar& sidecar = request.sidecar;
     const bool shared = sidecar.region.shared();
-    HASHMESH_RETURN_IF_ERROR(CheckCount("found flags", response_.found().size(), shared ? 0 : count));
-    HASHMESH_RETURN_IF_ERROR(CheckCount("values", response_.values_size(), shared ? 0 : values));
+    HASHMESH_TRY(CheckCount("found flags", response_.found().size(), shared ? 0 : count));
+    HASHMESH_TRY(CheckCount("values", response_.values_size(), shared ? 0 : values));
     const char* found =
         shared ? sidecar.region.data() + sidecar.found_offset() + done : response_.found().data();
     results.found = {reinterpret_cast<const uint8_t*>(found), count};
@@ -233,8 +233,8 @@ absl::StatusOr<Applied> Client::Apply(const std::string& name, v1::Operation ope
     return absl::OkStatus();
   };
   HASHMESH_ASSIGN_OR_RETURN(IndexStream stream, OpenIndex(name, keep));
-  HASHMESH_RETURN_IF_ERROR(stream.Add(operation, keys, values));
-  HASHMESH_RETURN_IF_ERROR(stream.Finish());
+  HASHMESH_TRY(stream.Add(operation, keys, values));
+  HASHMESH_TRY(stream.Finish());
   return applied;
 }
 

@@ -8,10 +8,10 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "common/status.h"
 #include "hashmesh/pipeline.h"
 #include "index_name.h"
 #include "stage_settings.h"
-#include "status_macros.h"
 
 namespace hashmesh {
 namespace {
@@ -65,7 +65,7 @@ absl::Status ParseDedup(StageText& text, v1::Stage& stage) {
   StageSettings& settings = text.settings;
   Dedup& dedup = *stage.mutable_dedup();
   HASHMESH_ASSIGN_OR_RETURN(*dedup.mutable_index(), settings.TakeExactText("index", "the name of an index"));
-  HASHMESH_RETURN_IF_ERROR(CheckNameIsText(dedup.index()));
+  HASHMESH_TRY(CheckNameIsText(dedup.index()));
   HASHMESH_ASSIGN_OR_RETURN(
       const Dedup::Mode mode,
       settings.TakeChoice<Dedup::Mode>("mode", {{"add", Dedup::MODE_ADD}, {"check", Dedup::MODE_CHECK}},
@@ -196,7 +196,7 @@ absl::Status AppendStage(std::string_view& text, Pipeline& pipeline) {
                             StageSettings::Read(std::span(words).subspan(1), syntax.main_key));
 
   v1::Stage stage;
-  HASHMESH_RETURN_IF_ERROR(syntax.parse(stage_text, stage));
+  HASHMESH_TRY(syntax.parse(stage_text, stage));
   if (const std::optional<std::string> key = stage_text.settings.Leftover()) {
     return absl::InvalidArgumentError(absl::StrCat(stage_text.name, " has no setting '", *key,
                                                    "'; its form is '", stage_text.name, syntax.form,

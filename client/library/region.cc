@@ -11,9 +11,9 @@
 #include <string>
 
 #include "absl/time/time.h"
-#include "file_descriptor.h"
+#include "common/file_descriptor.h"
+#include "common/status.h"
 #include "hashmesh/v1/region.pb.h"
-#include "status_macros.h"
 
 namespace hashmesh {
 namespace {
@@ -77,7 +77,7 @@ absl::StatusOr<FileDescriptor> Dial(const v1::DescribeResponse& daemon, std::chr
   }
 
   v1::RegionGreeting greeting;
-  HASHMESH_RETURN_IF_ERROR(Receive(connection, greeting).status());
+  HASHMESH_TRY(Receive(connection, greeting).status());
   if (greeting.instance() != daemon.instance()) {
     return absl::FailedPreconditionError("the region socket " + path + " belongs to another daemon");
   }

@@ -6,10 +6,10 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "call.h"
+#include "common/status.h"
 #include "cutter.h"
 #include "region.h"
 #include "request.h"
-#include "status_macros.h"
 
 namespace hashmesh {
 namespace {
@@ -48,7 +48,7 @@ Replay::Replay(Pipeline pipeline, milliseconds retry_for, const StreamOptions& o
 }
 
 absl::Status Replay::Start(Window& window) {
-  HASHMESH_RETURN_IF_ERROR(Retry(window, 0, window.Start(), [&] { return window.Start(); }));
+  HASHMESH_TRY(Retry(window, 0, window.Start(), [&] { return window.Start(); }));
   instance_ = window.route().daemon->instance();
   return absl::OkStatus();
 }
@@ -83,7 +83,7 @@ absl::Status Replay::Resume(Window& window, const Place& place, const absl::Stat
   return Retry(window, place.position, absl::UnavailableError(failure.message()), [&] {
     HASHMESH_ASSIGN_OR_RETURN(const Route route, window.AwaitRoute());
     if (shape_.uses_index && route.daemon->instance() != instance_) {
-      HASHMESH_RETURN_IF_ERROR(CheckSameIndexes(*route.daemon));
+      HASHMESH_TRY(CheckSameIndexes(*route.daemon));
       instance_ = route.daemon->instance();
     }
     return window.Reopen(route, [&](Call& call) { return Open(window, call, place); });
@@ -100,7 +100,7 @@ absl::Status Replay::Retry(Window& window, uint64_t position, absl::Status failu
       return GiveUp(failure, "the time for retries ran out", position);
     }
     if (retry_for_.count() <= 0) return GiveUp(failure, "retries are off", position);
-    HASHMESH_RETURN_IF_ERROR(window.Pause(pause_));
+    HASHMESH_TRY(window.Pause(pause_));
     pause_ = std::clamp(2 * pause_, kShortestPause, kLongestPause);
     failure = attempt();
   }
@@ -146,11 +146,11 @@ absl::Status Replay::Open(Window& window, Call& call, const Place& place) const 
     if (AddsKeys(stage))
       stage.mutable_dedup()->set_first_position(stage.dedup().first_position() + place.position);
   }
-  HASHMESH_RETURN_IF_ERROR(exchange(resumed, {}, {}));
+  HASHMESH_TRY(exchange(resumed, {}, {}));
   if (!open_message_->empty()) {
     HASHMESH_ASSIGN_OR_RETURN(const Buffer kept, AllocatePrivate(open_message_->size()));
     std::ranges::copy(*open_message_, kept.data());
-    HASHMESH_RETURN_IF_ERROR(send_part(kept, kept.view()));
+    HASHMESH_TRY(send_part(kept, kept.view()));
   }
   return send_part(place.buffer, place.head);
 }

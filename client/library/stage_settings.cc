@@ -4,7 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "status_macros.h"
+#include "common/status.h"
 
 namespace hashmesh {
 

@@ -1,6 +1,6 @@
 #include "hashmesh/stream.h"
 
-#include "status_macros.h"
+#include "common/status.h"
 #include "stream_parts.h"
 
 namespace hashmesh {
@@ -14,7 +14,7 @@ absl::Status Stream::Add(std::string_view message) { return parts_->gatherer.Add
 
 absl::Status Stream::Add(std::string_view message, std::span<const Link> links) {
   if (!links.empty()) {
-    HASHMESH_RETURN_IF_ERROR(parts_->sender.CheckTakesLinks());
+    HASHMESH_TRY(parts_->sender.CheckTakesLinks());
     parts_->gatherer.LinkNext(links);
   }
   return Add(message);
@@ -23,7 +23,7 @@ absl::Status Stream::Add(std::string_view message, std::span<const Link> links) 
 absl::Status Stream::AddPart(std::string_view part) { return parts_->gatherer.AddPart(part); }
 
 absl::Status Stream::EndGroup() {
-  HASHMESH_RETURN_IF_ERROR(parts_->sender.CheckTakesGroupEnds());
+  HASHMESH_TRY(parts_->sender.CheckTakesGroupEnds());
   return parts_->gatherer.EndGroup();
 }
 
@@ -33,10 +33,10 @@ absl::StatusOr<Buffer> Stream::Borrow(size_t size_bytes) {
 }
 
 absl::Status Stream::Send(const Buffer& buffer, const Batch& batch) {
-  HASHMESH_RETURN_IF_ERROR(CheckBatch(buffer, batch));
-  if (!batch.group_ends.empty()) HASHMESH_RETURN_IF_ERROR(parts_->sender.CheckTakesGroupEnds());
-  if (!batch.links.children.empty()) HASHMESH_RETURN_IF_ERROR(parts_->sender.CheckTakesLinks());
-  HASHMESH_RETURN_IF_ERROR(parts_->gatherer.Drain());
+  HASHMESH_TRY(CheckBatch(buffer, batch));
+  if (!batch.group_ends.empty()) HASHMESH_TRY(parts_->sender.CheckTakesGroupEnds());
+  if (!batch.links.children.empty()) HASHMESH_TRY(parts_->sender.CheckTakesLinks());
+  HASHMESH_TRY(parts_->gatherer.Drain());
   return parts_->sender.Send(buffer, batch);
 }
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "call.h"
-#include "status_macros.h"
+#include "common/status.h"
 
 namespace hashmesh {
 namespace {
@@ -39,7 +39,7 @@ Window::~Window() {
 absl::Status Window::Start() {
   HASHMESH_ASSIGN_OR_RETURN(const Route route, AwaitRoute());
   const Lock lock(mutex_);
-  HASHMESH_RETURN_IF_ERROR(status_);
+  HASHMESH_TRY(status_);
   lanes_.Add(route);
   started_ = true;
   return absl::OkStatus();
@@ -52,7 +52,7 @@ Route Window::route() {
 
 absl::Status Window::Send(bool same_call, MakeFlight make) {
   Lock lock(mutex_);
-  HASHMESH_RETURN_IF_ERROR(WaitUntil(lock, [&] { return flights_.size() < Capacity(); }));
+  HASHMESH_TRY(WaitUntil(lock, [&] { return flights_.size() < Capacity(); }));
   if (need_ == Need::kSpread && !same_call) {
     if (const std::optional<Fleet::Spread> spread = fleet_->SpreadSince(fleet_version_))
       lanes_.Follow(*spread);
@@ -83,7 +83,7 @@ absl::Status Window::Flush() {
 }
 
 absl::Status Window::Finish(google::protobuf::MessageLite& spare, absl::FunctionRef<absl::Status()> check) {
-  HASHMESH_RETURN_IF_ERROR(Flush());
+  HASHMESH_TRY(Flush());
   absl::Status verdict = EndCalls(spare);
   if (verdict.ok()) verdict = check();
   if (!verdict.ok()) return Close(verdict);
@@ -125,12 +125,12 @@ absl::Status Window::Reopen(const Route& route, absl::FunctionRef<absl::Status(C
   auto other = std::make_unique<Call>(route, method_, *queue_);
   {
     const Lock lock(mutex_);
-    HASHMESH_RETURN_IF_ERROR(status_);
+    HASHMESH_TRY(status_);
     read_lane_->call.swap(other);
     fleet_version_ = 0;  // Another lane may have this route.
   }
   other.reset();
-  HASHMESH_RETURN_IF_ERROR(open(*read_lane_->call));
+  HASHMESH_TRY(open(*read_lane_->call));
   // Only a sender adds a flight, and only this thread removes one.
   for (const Sent& sent : flights_) {
     if (sent.lane == read_lane_) sent.flight->WriteTo(*read_lane_->call);

@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "server/status.h"
+#include "common/status.h"
 #include "server/store/stored_index.h"
 
 namespace hashmesh::server::store {

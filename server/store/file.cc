@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "server/status.h"
+#include "common/status.h"
 #include "server/store/format.h"
 
 namespace hashmesh::server::store {
@@ -29,7 +29,7 @@ absl::Status Outcome(ssize_t result, const char* action, const std::string& path
 }  // namespace
 
 absl::StatusOr<File> File::Open(const std::string& path, int flags) {
-  UniqueFd fd(open(path.c_str(), flags | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  FileDescriptor fd(open(path.c_str(), flags | O_CLOEXEC, S_IRUSR | S_IWUSR));
   HASHMESH_TRY(Outcome(fd.get(), "open", path));
   return File(path, std::move(fd));
 }

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "server/unique_fd.h"
+#include "common/file_descriptor.h"
 
 namespace hashmesh::server::store {
 
@@ -33,10 +33,10 @@ class File {
  private:
   friend absl::Status SyncFolder(const std::string& path);
 
-  File(std::string path, UniqueFd fd) : path_(std::move(path)), fd_(std::move(fd)) {}
+  File(std::string path, FileDescriptor fd) : path_(std::move(path)), fd_(std::move(fd)) {}
 
   std::string path_;
-  UniqueFd fd_;
+  FileDescriptor fd_;
 };
 
 // With any parents that it lacks, durably.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <future>
 
-#include "server/status.h"
+#include "common/status.h"
 
 namespace hashmesh::server::store {
 namespace {

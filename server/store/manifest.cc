@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "server/status.h"
+#include "common/status.h"
 #include "server/store/file.h"
 #include "server/store/format.h"
 

@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "server/status.h"
+#include "common/status.h"
 #include "server/store/file.h"
 #include "server/store/format.h"
 

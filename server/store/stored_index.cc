@@ -1,6 +1,6 @@
 #include "server/store/stored_index.h"
 
-#include "server/status.h"
+#include "common/status.h"
 #include "server/store/segment_reader.h"
 #include "server/store/table_link.h"
 

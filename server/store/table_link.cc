@@ -4,7 +4,7 @@
 #include <cstring>
 #include <mutex>
 
-#include "server/status.h"
+#include "common/status.h"
 
 namespace hashmesh::server::store {
 namespace {

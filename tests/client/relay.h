@@ -9,7 +9,7 @@
 #include <string>
 #include <thread>
 
-#include "client/common/file_descriptor.h"
+#include "common/file_descriptor.h"
 
 namespace hashmesh {
 

@@ -79,17 +79,17 @@ TEST_P(Access, FilesThatAreBadStopTheStartAndSayWhy) {
   const std::pair<server::AccessOptions, const char*> cases[] = {
       {{cert}, "--tls-cert and --tls-key"},
       {{.tls_client_ca = cert}, "--tls-client-ca: it needs"},
-      {{PathOf("absent"), key}, "--tls-cert: cannot read"},
+      {{PathOf("absent"), key}, "--tls-cert: " + PathOf("absent") + ": cannot open it"},
       {{key, cert}, "--tls-cert: it holds no PEM certificate"},
       {{Put("cut", cut), key}, "--tls-cert: certificate 2"},
       {{cert, cert}, "--tls-key: it holds no"},
       {{cert, Put("other", authority_.Issue().key)}, "--tls-key: it is not the key"},
       {{cert, key, key}, "--tls-client-ca: it holds no"},
-      {{.token_file = files_.path()}, "--token-file: cannot read"},
-      {{.token_file = "/dev/zero"}, "--token-file: /dev/zero has over"},
+      {{.token_file = files_.path()}, "cannot read it"},
+      {{.token_file = "/dev/zero"}, "--token-file: /dev/zero: it is over"},
       {{.token_file = Put("blank", "\r\n# none yet\n")}, "holds no token"},
       {{.token_file = Put("spaced", "one\nBearer secret")}, "--token-file: line 2"},
-      {{.token_file = Put("utf16", std::string("\xFF\xFEs\0e\0", 6))}, "--token-file: line 1"}};
+      {{.token_file = Put("utf16", std::string("\xFF\xFEs\0e\0", 6))}, "UTF-16"}};
   for (const auto& [options, why] : cases)
     EXPECT_THAT(WhyNot(options), AllOf(HasSubstr(why), Not(HasSubstr("secret"))));
   EXPECT_EQ(WhyNot({Put("marked", "\xEF\xBB\xBF" + server_.certificate + server_.key), PathOf("marked")}),
@@ -251,7 +251,7 @@ TEST_P(Access, AndEveryOtherSettingComesFromAVariableUnlessItsFlagIsGiven) {
       {{"HASHMESHD_INSECURE=false", program, "--listen=0.0.0.0:0", "--token-file", PathOf("absent")},
        "beyond loopback, so"},
       {{"HASHMESHD_INSECURE=true", program, "--listen=0.0.0.0:0", "--token-file", PathOf("absent")},
-       "cannot read"}};
+       "cannot open"}};
   for (const auto& [words, why] : cases) {
     Start({}, words);
     ASSERT_EQ(daemon_->address(), "") << why;

@@ -5,9 +5,9 @@
 #include <deque>
 #include <future>
 
+#include "common/file_descriptor.h"
 #include "device/host/host_memory.h"
 #include "server/side_calls.h"
-#include "server/unique_fd.h"
 #include "tests/server/flood.h"
 #include "tests/server/index_fixture.h"
 #include "tests/server/process_fixture.h"
@@ -189,24 +189,24 @@ TEST_P(Limits, OnlySoManyCallsMayBeOpenWithoutASeat) {
 class HttpLimits : public DaemonTest {
  protected:
   // A connection whose request is in the middle of a line that evhttp does not bound.
-  [[nodiscard]] server::UniqueFd StartRequest() const {
+  [[nodiscard]] FileDescriptor StartRequest() const {
     const std::string& address = daemon_->metrics_address();
     sockaddr_in peer{};
     peer.sin_family = AF_INET;
     peer.sin_port = htons(std::stoi(address.substr(address.rfind(':') + 1)));
     peer.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-    server::UniqueFd fd(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    FileDescriptor fd(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
     if (fd.get() < 0) throw std::system_error(errno, std::generic_category(), "socket");
     EXPECT_EQ(connect(fd.get(), reinterpret_cast<sockaddr*>(&peer), sizeof(peer)), 0);
     Send(fd, "POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n");
     return fd;
   }
 
-  static bool Send(const server::UniqueFd& fd, const std::string& bytes) {
+  static bool Send(const FileDescriptor& fd, const std::string& bytes) {
     return send(fd.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL) > 0;
   }
 
-  static bool IsClosed(const server::UniqueFd& fd) {
+  static bool IsClosed(const FileDescriptor& fd) {
     pollfd closed{fd.get(), POLLRDHUP, 0};
     return poll(&closed, 1, 0) == 1;
   }
@@ -216,8 +216,8 @@ class HttpLimits : public DaemonTest {
 HASHMESH_TEST_BACK_ENDS(HttpLimits);
 
 TEST_P(HttpLimits, ARequestThatNeverEndsIsCutOffByItsBytesOrByItsTime) {
-  const server::UniqueFd slow = StartRequest();
-  const server::UniqueFd fast = StartRequest();
+  const FileDescriptor slow = StartRequest();
+  const FileDescriptor fast = StartRequest();
   const std::string zeros(kMiB, '0');
   int sent = 0;
   while (sent < 16 && Send(fast, zeros)) ++sent;
@@ -228,8 +228,8 @@ TEST_P(HttpLimits, ARequestThatNeverEndsIsCutOffByItsBytesOrByItsTime) {
 }
 
 TEST_P(HttpLimits, TheOldestConnectionMakesRoomForAProbe) {
-  std::vector<server::UniqueFd> slow(256);
-  for (server::UniqueFd& fd : slow) fd = StartRequest();
+  std::vector<FileDescriptor> slow(256);
+  for (FileDescriptor& fd : slow) fd = StartRequest();
   EXPECT_TRUE(IsLive());
   EXPECT_TRUE(IsLive());
   EXPECT_TRUE(IsClosed(slow.front()));

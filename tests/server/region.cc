@@ -15,13 +15,13 @@ void Receive(Region& region, google::protobuf::Message& message) {
   msghdr header{.msg_iov = &data, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof(control)};
   ASSERT_TRUE(message.ParseFromArray(packet, recvmsg(region.socket.get(), &header, 0)));
   if (cmsghdr* passed = CMSG_FIRSTHDR(&header))
-    region.memory = server::UniqueFd(*reinterpret_cast<int*>(CMSG_DATA(passed)));
+    region.memory = FileDescriptor(*reinterpret_cast<int*>(CMSG_DATA(passed)));
 }
 
 }  // namespace
 
 Region Region::Ask(const std::string& socket_path, uint64_t size) {
-  Region region{.socket = server::UniqueFd(::socket(AF_UNIX, SOCK_SEQPACKET, 0))};
+  Region region{.socket = FileDescriptor(::socket(AF_UNIX, SOCK_SEQPACKET, 0))};
   sockaddr_un address{.sun_family = AF_UNIX};
   socket_path.copy(address.sun_path, sizeof(address.sun_path) - 1);
   EXPECT_TRUE(region.socket.valid() &&

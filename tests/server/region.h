@@ -5,15 +5,15 @@
 #include <memory>
 #include <string_view>
 
+#include "common/file_descriptor.h"
 #include "hashmesh/v1/hashmesh.pb.h"
 #include "hashmesh/v1/region.pb.h"
-#include "server/unique_fd.h"
 
 namespace hashmesh::test {
 
 struct Region {
-  server::UniqueFd socket;
-  server::UniqueFd memory;
+  FileDescriptor socket;
+  FileDescriptor memory;
   v1::RegionGreeting greeting;
   v1::RegionGrant grant;
   std::shared_ptr<char> bytes;  // Null if `grant` is a refusal.

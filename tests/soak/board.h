@@ -11,7 +11,7 @@
 #include <string>
 #include <system_error>
 
-#include "server/unique_fd.h"
+#include "common/file_descriptor.h"
 
 namespace hashmesh::test {
 
@@ -55,7 +55,7 @@ struct Board {
 
   // A new one is all zeros. It stays mapped until the process ends.
   static Board& Map(const std::string& path) {
-    const server::UniqueFd file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+    const FileDescriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
     void* pages = MAP_FAILED;
     if (file.valid() && ftruncate(file.get(), sizeof(Board)) == 0)
       pages = mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);

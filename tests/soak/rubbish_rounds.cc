@@ -54,7 +54,7 @@ void SendNoise(Round& round) {
   const sockaddr_in port{.sin_family = AF_INET,
                          .sin_port = htons(std::stoi(address.substr(address.rfind(':') + 1))),
                          .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  const server::UniqueFd connection(socket(AF_INET, SOCK_STREAM, 0));
+  const FileDescriptor connection(socket(AF_INET, SOCK_STREAM, 0));
   const int fd = connection.get();
   if (fd < 0) FAIL() << "cannot make a socket";
   ASSERT_EQ(connect(fd, reinterpret_cast<const sockaddr*>(&port), sizeof(port)), 0);

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "client/common/file_descriptor.h"
+#include "common/file_descriptor.h"
 
 namespace hashmesh {
 
