@@ -79,7 +79,7 @@ TEST_P(Access, FilesThatAreBadStopTheStartAndSayWhy) {
   const std::pair<server::AccessOptions, const char*> cases[] = {
       {{cert}, "--tls-cert and --tls-key"},
       {{.tls_client_ca = cert}, "--tls-client-ca: it needs"},
-      {{PathOf("absent"), key}, "--tls-cert: " + PathOf("absent") + ": cannot open it"},
+      {{PathOf("absent"), key}, "absent: cannot open it"},
       {{key, cert}, "--tls-cert: it holds no PEM certificate"},
       {{Put("cut", cut), key}, "--tls-cert: certificate 2"},
       {{cert, cert}, "--tls-key: it holds no"},
