@@ -45,9 +45,12 @@ add_executable(hashmesh_command
   command/file_streamer.cc
   command/hash_files.cc
   command/hex.cc
-  command/index.cc
+  command/index_keys.cc
+  command/index_list.cc
   command/input.cc
+  command/lines.cc
   command/main.cc
+  command/output.cc
   command/progress.cc
   command/result_printer.cc
   command/run.cc
@@ -57,7 +60,7 @@ set_target_properties(hashmesh_command PROPERTIES OUTPUT_NAME hashmesh)
 target_include_directories(hashmesh_command PRIVATE "${PROJECT_SOURCE_DIR}")
 target_compile_definitions(hashmesh_command PRIVATE HASHMESH_VERSION="${PROJECT_VERSION}")
 target_link_libraries(hashmesh_command PRIVATE hashmesh::client absl::function_ref absl::str_format absl::strings
-                                               CLI11::CLI11 Threads::Threads)
+                                               absl::synchronization CLI11::CLI11 Threads::Threads)
 
 if(HASHMESH_TESTS)
   add_executable(git_tree ../examples/git_tree.cc)

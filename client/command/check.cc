@@ -4,7 +4,7 @@
 #include "common/status.h"
 #include "console.h"
 #include "hash_files.h"
-#include "input.h"
+#include "lines.h"
 
 namespace hashmesh::command {
 namespace {
@@ -26,7 +26,7 @@ absl::StatusOr<List> ReadList(const std::string& path, const std::string& tag, b
   HASHMESH_ASSIGN_OR_RETURN(Input input, Input::Open(path));
   List list{.name = input.name()};
   std::string first_fault;
-  HASHMESH_TRY(input.ForEachTextLine([&](std::string_view line, uint64_t number) {
+  HASHMESH_TRY(ForEachTextLine(input, [&](std::string_view line, uint64_t number) {
     if (line.empty() || line.starts_with('#')) return absl::OkStatus();
     absl::StatusOr<Checksum> checksum = ParseChecksum(line, tag);
     if (checksum.ok() && checksum->path == kStandardInput && path == kStandardInput) {
@@ -97,9 +97,8 @@ absl::StatusOr<bool> CheckList(const Client& client, v1::Algorithm algorithm, co
 
 }  // namespace
 
-absl::StatusOr<bool> Check(const ClientOptions& connection, const SumOptions& options) {
+absl::StatusOr<bool> Check(const Client& client, const SumOptions& options) {
   HASHMESH_ASSIGN_OR_RETURN(const v1::Algorithm algorithm, ParseAlgorithm(options.algorithm));
-  HASHMESH_ASSIGN_OR_RETURN(const Client client, Client::Connect(connection));
   bool all_passed = true;
   for (const std::string& path : options.files) {
     HASHMESH_ASSIGN_OR_RETURN(const bool passed, CheckList(client, algorithm, path, options));

@@ -83,7 +83,8 @@ std::string TagOf(v1::Algorithm algorithm) {
 std::string FormatChecksum(const Checksum& checksum, const LineStyle& style) {
   const std::string path = style.zero ? checksum.path : Escape(checksum.path);
   const char* mark = path.size() == checksum.path.size() ? "" : "\\";
-  const std::string digits = ToHex(checksum.digest);
+  std::string digits(kHexDigestChars, '\0');
+  PutHex(checksum.digest, digits.data());
   std::string line = style.tag.empty() ? absl::StrCat(mark, digits, style.binary ? " *" : "  ", path)
                                        : absl::StrCat(mark, style.tag, " (", path, ") = ", digits);
   line += style.zero ? '\0' : '\n';
@@ -108,10 +109,7 @@ absl::StatusOr<Checksum> ParseChecksum(std::string_view line, std::string_view t
   if (checksum.path.empty() || std::ranges::count(checksum.path, '\0') != 0) {
     return absl::InvalidArgumentError("no file can have that name");
   }
-  std::string bytes;
-  HASHMESH_TRY(FromHex(fields.digits, bytes));
-  if (bytes.size() != sizeof(Digest)) return absl::InvalidArgumentError("the digest is not 64 hex digits");
-  std::ranges::copy(bytes, checksum.digest.begin());
+  HASHMESH_TRY(FromHex(fields.digits, "a digest", checksum.digest));
   return checksum;
 }
 

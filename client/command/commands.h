@@ -10,7 +10,7 @@
 
 namespace hashmesh::command {
 
-absl::Status ShowStatus(const ClientOptions& connection);
+absl::Status ShowStatus(const Client& client, const std::string& server);
 
 // How digests are written in hex. Bitcoin's block explorers and RPC write them last byte first.
 enum class HexOrder : uint8_t { kInternal, kExplorer };
@@ -27,7 +27,7 @@ struct RunOptions {
   std::optional<HexOrder> hex_order;
 };
 
-absl::Status Run(const ClientOptions& connection, const RunOptions& options);
+absl::Status Run(const Client& client, const RunOptions& options);
 
 struct IndexCommandOptions {
   std::string name;
@@ -35,12 +35,9 @@ struct IndexCommandOptions {
   IndexOptions create;
 };
 
-// The subcommands of `index`.
-absl::Status CreateIndex(const ClientOptions& connection, const IndexCommandOptions& options);
-absl::Status ListIndexes(const ClientOptions& connection);
-absl::Status DropIndex(const ClientOptions& connection, const IndexCommandOptions& options);
-absl::Status ApplyToIndex(const ClientOptions& connection, const IndexCommandOptions& options,
-                          v1::Operation operation);
+// `index list`, and the subcommands of `index` that read keys.
+absl::Status ListIndexes(const Client& client);
+absl::Status ApplyToIndex(const Client& client, const IndexCommandOptions& options, v1::Operation operation);
 
 struct BenchOptions {
   std::string algorithm = "sha256d";
@@ -72,7 +69,7 @@ struct SumOptions {
 };
 
 // `sum` and `sum --check`. False means that something was wrong with a file, which they have reported.
-absl::StatusOr<bool> Sum(const ClientOptions& connection, const SumOptions& options);
-absl::StatusOr<bool> Check(const ClientOptions& connection, const SumOptions& options);
+absl::StatusOr<bool> Sum(const Client& client, const SumOptions& options);
+absl::StatusOr<bool> Check(const Client& client, const SumOptions& options);
 
 }  // namespace hashmesh::command

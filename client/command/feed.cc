@@ -4,10 +4,11 @@
 #include <array>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
 #include "common/status.h"
+#include "common/text_file.h"
 #include "console.h"
 #include "hex.h"
+#include "lines.h"
 
 namespace hashmesh::command {
 namespace {
@@ -20,8 +21,7 @@ constexpr size_t kGrowth = 4;
 
 absl::Status CheckRest(const Input& input, uint64_t rest_bytes, uint64_t record_bytes) {
   if (rest_bytes == 0) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat(input.name(), ": the last record has only ", rest_bytes, " of ", record_bytes, " bytes"));
+  return Invalid(input.name(), ": the last record has only ", rest_bytes, " of ", record_bytes, " bytes");
 }
 
 absl::Status FeedLongRecords(Input& input, uint64_t record_bytes, Stream& stream) {
@@ -32,20 +32,18 @@ absl::Status FeedLongRecords(Input& input, uint64_t record_bytes, Stream& stream
   }
 }
 
-std::string_view StripSpace(std::string_view line) {
-  const absl::string_view stripped = absl::StripAsciiWhitespace({line.data(), line.size()});
-  return {stripped.data(), stripped.size()};
+absl::Status ForEachHexLine(Input& input, absl::FunctionRef<absl::Status(std::string_view digits)> take) {
+  return ForEachTextLine(input, [&](std::string_view line, uint64_t /*number*/) {
+    const absl::string_view text = absl::StripAsciiWhitespace({line.data(), line.size()});
+    return text.empty() ? absl::OkStatus() : take(WithoutHexPrefix({text.data(), text.size()}));
+  });
 }
 
-absl::Status ForEachHexLine(Input& input,
-                            absl::FunctionRef<absl::Status(std::string& bytes, uint64_t number)> take) {
-  std::string bytes;
-  return input.ForEachTextLine([&](std::string_view line, uint64_t number) {
-    const std::string_view digits = StripSpace(line);
-    if (digits.empty()) return absl::OkStatus();
-    const absl::Status decoded = FromPrefixedHex(digits, bytes);
-    return decoded.ok() ? take(bytes, number) : input.AtLine(number, decoded);
-  });
+void NoteHiddenBytes(const Input& input, std::string_view first_line) {
+  if (WithoutByteOrderMark(first_line).value_or("") != first_line ||
+      first_line.find('\r') != std::string_view::npos)
+    Complain(input.name() +
+             ": note: carriage returns and a byte order mark are hashed as part of their lines");
 }
 
 }  // namespace
@@ -69,33 +67,31 @@ absl::Status FeedRecords(Input& input, uint64_t record_bytes, Stream& stream) {
 }
 
 absl::Status FeedLines(Input& input, Stream& stream) {
-  bool first_line = true;
-  return input.ForEachLinePart([&](std::string_view part, bool ends_line) {
-    if (first_line) {
-      if (part.starts_with(kByteOrderMark) || part.find('\r') != std::string_view::npos) {
-        Complain(input.name() +
-                 ": note: carriage returns and a byte order mark are hashed as part of their lines");
-      }
-      first_line = false;
-    }
-    return ends_line ? stream.Add(part) : stream.AddPart(part);
-  });
+  bool first_chunk = true;
+  bool inside_line = false;
+  HASHMESH_TRY(input.ForEachChunk([&](std::string_view rest) {
+    if (std::exchange(first_chunk, false)) NoteHiddenBytes(input, rest.substr(0, rest.find('\n')));
+    while (const std::optional<std::string_view> line = TakeLine(rest)) HASHMESH_TRY(stream.Add(*line));
+    inside_line = !rest.empty();
+    return inside_line ? stream.AddPart(rest) : absl::OkStatus();
+  }));
+  return inside_line ? stream.Add("") : absl::OkStatus();
 }
 
 absl::Status FeedHexLines(Input& input, Stream& stream) {
-  return ForEachHexLine(input,
-                        [&](const std::string& message, uint64_t /*number*/) { return stream.Add(message); });
+  std::string message;
+  return ForEachHexLine(input, [&](std::string_view digits) {
+    HASHMESH_TRY(FromHex(digits, message));
+    return stream.Add(message);
+  });
 }
 
 absl::Status FeedHexDigests(Input& input, bool reversed, Stream& stream) {
-  return ForEachHexLine(input, [&](std::string& digest, uint64_t number) {
-    if (digest.size() != sizeof(Digest)) {
-      return input.AtLine(number, absl::InvalidArgumentError(
-                                      absl::StrCat("this pipeline reads digests, which have ",
-                                                   kHexDigestChars, " hex digits, not ", 2 * digest.size())));
-    }
+  return ForEachHexLine(input, [&](std::string_view digits) {
+    Digest digest;
+    HASHMESH_TRY(FromHex(digits, "this pipeline reads digests, and a digest", digest));
     if (reversed) std::ranges::reverse(digest);
-    return stream.Add(digest);
+    return stream.Add({reinterpret_cast<const char*>(digest.data()), digest.size()});
   });
 }
 

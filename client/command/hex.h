@@ -1,7 +1,6 @@
 // Digests to hex, and hex to bytes. These are pure functions.
 #pragma once
 
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -12,14 +11,13 @@ namespace hashmesh::command {
 
 inline constexpr size_t kHexDigestChars = 2 * sizeof(Digest);
 
-std::string ToHex(const Digest& digest);
+// Writes kHexDigestChars digits, and returns their end.
+char* PutHex(const Digest& digest, char* digits);
 
-// Replaces `lines` with one line for each digest.
-void ToHexLines(std::span<const Digest> digests, std::string& lines);
+std::string_view WithoutHexPrefix(std::string_view digits);
 
-// Replaces `bytes` with what `digits`, of either case, stand for. An error says what is wrong with them.
+// These read digits of either case. An error says what is wrong with them, and calls a digest `what`.
 absl::Status FromHex(std::string_view digits, std::string& bytes);
-// The same, after any `0x`.
-absl::Status FromPrefixedHex(std::string_view digits, std::string& bytes);
+absl::Status FromHex(std::string_view digits, const char* what, Digest& digest);
 
 }  // namespace hashmesh::command

@@ -4,9 +4,8 @@
 #include <sys/stat.h>
 
 #include <cerrno>
-#include <vector>
+#include <memory>
 
-#include "absl/strings/str_cat.h"
 #include "common/status.h"
 #include "console.h"
 
@@ -14,7 +13,6 @@ namespace hashmesh::command {
 namespace {
 
 constexpr size_t kChunkBytes = size_t{256} << 10;
-constexpr size_t kLongestTextLineBytes = size_t{256} << 20;
 
 }  // namespace
 
@@ -37,7 +35,6 @@ std::optional<uint64_t> Input::size_bytes() const {
 }
 
 absl::StatusOr<size_t> Input::ReadSome(std::span<char> into) {
-  if (before_read_) HASHMESH_TRY(before_read_());
   const ssize_t size = TEMP_FAILURE_RETRY(read(file_.get(), into.data(), into.size()));
   if (const int error = errno; size < 0) return absl::ErrnoToStatus(error, name());
   if (observer_) observer_(size);
@@ -54,44 +51,13 @@ absl::StatusOr<size_t> Input::Fill(std::span<char> into) {
   return filled;
 }
 
-absl::Status Input::ForEachLinePart(absl::FunctionRef<absl::Status(std::string_view, bool)> take) {
-  std::vector<char> chunk(kChunkBytes);
-  for (bool inside_line = false;;) {
-    HASHMESH_ASSIGN_OR_RETURN(const size_t size, ReadSome(chunk));
-    if (size == 0) return inside_line ? take({}, true) : absl::OkStatus();
-    std::string_view rest(chunk.data(), size);
-    for (size_t end = rest.find('\n'); end != std::string_view::npos; end = rest.find('\n')) {
-      HASHMESH_TRY(take(rest.substr(0, end), true));
-      rest.remove_prefix(end + 1);
-    }
-    inside_line = !rest.empty();
-    if (inside_line) HASHMESH_TRY(take(rest, false));
+absl::Status Input::ForEachChunk(absl::FunctionRef<absl::Status(std::string_view)> take) {
+  const auto chunk = std::make_unique_for_overwrite<char[]>(kChunkBytes);
+  while (true) {
+    HASHMESH_ASSIGN_OR_RETURN(const size_t size, ReadSome({chunk.get(), kChunkBytes}));
+    if (size == 0) return absl::OkStatus();
+    HASHMESH_TRY(take({chunk.get(), size}));
   }
-}
-
-absl::Status Input::ForEachTextLine(absl::FunctionRef<absl::Status(std::string_view, uint64_t)> take) {
-  std::string joined;
-  uint64_t number = 1;
-  return ForEachLinePart([&](std::string_view line, bool ends_line) {
-    if (!ends_line || !joined.empty()) line = joined.append(line);
-    if (line.size() > kLongestTextLineBytes) {
-      return AtLine(number, absl::InvalidArgumentError(
-                                absl::StrCat("over ", kLongestTextLineBytes >> 20, " MiB long")));
-    }
-    if (!ends_line) return absl::OkStatus();
-    if (number == 1 && (line.starts_with("\xff\xfe") || line.starts_with("\xfe\xff"))) {
-      return absl::InvalidArgumentError(name() + ": this is UTF-16; save it as UTF-8");
-    }
-    if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
-    if (line.ends_with('\r')) line.remove_suffix(1);
-    absl::Status status = take(line, number++);
-    joined.clear();
-    return status;
-  });
-}
-
-absl::Status Input::AtLine(uint64_t number, const absl::Status& status) const {
-  return Annotate(absl::StrCat(name(), ": line ", number), status);
 }
 
 }  // namespace hashmesh::command

@@ -3,9 +3,11 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <utility>
 
+#include "absl/synchronization/mutex.h"
 #include "commands.h"
 #include "console.h"
 #include "input.h"
@@ -154,13 +156,12 @@ CLI::App* AddIndex(CLI::App& app, IndexCommandOptions& options) {
   return index;
 }
 
-absl::Status RunIndex(const CLI::App& index, const ClientOptions& connection,
-                      const IndexCommandOptions& options) {
+absl::Status RunIndex(const CLI::App& index, const Client& client, const IndexCommandOptions& options) {
   for (const KeyCommand& command : kKeyCommands) {
-    if (index.got_subcommand(command.name)) return ApplyToIndex(connection, options, command.operation);
+    if (index.got_subcommand(command.name)) return ApplyToIndex(client, options, command.operation);
   }
-  if (index.got_subcommand("create")) return CreateIndex(connection, options);
-  return index.got_subcommand("drop") ? DropIndex(connection, options) : ListIndexes(connection);
+  if (index.got_subcommand("create")) return client.CreateIndex(options.name, options.create);
+  return index.got_subcommand("drop") ? client.DropIndex(options.name) : ListIndexes(client);
 }
 
 CLI::App* AddBench(CLI::App& app, BenchOptions& options) {
@@ -202,9 +203,14 @@ CLI::App* AddSum(CLI::App& app, SumOptions& options) {
   return sum;
 }
 
-int ExitCode(const absl::Status& status) {
-  if (!status.ok()) Complain(status);
-  return status.ok() ? 0 : 1;
+// Destroys nothing. Closing a client shuts gRPC down, which takes longer than a short command's work.
+[[noreturn]] void Quit(const absl::StatusOr<bool>& passed) {
+  if (!passed.ok()) Complain(passed.status());
+  std::quick_exit(passed.value_or(false) ? 0 : 1);
+}
+
+[[noreturn]] void Quit(const absl::Status& status) {
+  Quit(status.ok() ? absl::StatusOr<bool>(true) : status);
 }
 
 int Main(std::span<char*> arguments) {
@@ -239,15 +245,15 @@ int Main(std::span<char*> arguments) {
   Unshield(index_options.name);
   Unshield(index_options.file);
   std::ranges::for_each(sum_options.files, Unshield);
-
-  if (status->parsed()) return ExitCode(ShowStatus(connection));
-  if (run->parsed()) return ExitCode(Run(connection, run_options));
-  if (index->parsed()) return ExitCode(RunIndex(*index, connection, index_options));
-  if (bench->parsed()) return ExitCode(Bench(connection, bench_options));
   if (sum_options.files.empty()) sum_options.files.emplace_back(kStandardInput);
-  const absl::StatusOr<bool> passed =
-      sum_options.check ? Check(connection, sum_options) : Sum(connection, sum_options);
-  return passed.ok() && !*passed ? 1 : ExitCode(passed.status());
+
+  if (bench->parsed()) Quit(Bench(connection, bench_options));
+  const absl::StatusOr<Client> client = Client::Connect(connection);
+  if (!client.ok()) Quit(client.status());
+  if (status->parsed()) Quit(ShowStatus(*client, connection.server));
+  if (run->parsed()) Quit(Run(*client, run_options));
+  if (index->parsed()) Quit(RunIndex(*index, *client, index_options));
+  Quit(sum_options.check ? Check(*client, sum_options) : Sum(*client, sum_options));
 }
 
 }  // namespace
@@ -256,5 +262,7 @@ int Main(std::span<char*> arguments) {
 int main(int argc, char** argv) {
   // Current gRPC otherwise logs routine events, such as a daemon's going away.
   setenv("GRPC_VERBOSITY", "ERROR", /*replace=*/0);
+  // Debian builds Abseil with this on, which slows each of gRPC's locks.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   return hashmesh::command::Main({argv, static_cast<size_t>(argc)});
 }

@@ -17,8 +17,7 @@ absl::Status CheckFlags(const RunOptions& options, const Pipeline& pipeline, con
   if (options.lines || (options.record_bytes != 0 && options.record_bytes != sizeof(Digest))) {
     return absl::InvalidArgumentError(
         "this pipeline reads digests, by --hex or --record-size 32; to hash the messages first, start it "
-        "with an "
-        "algorithm, or with merkle leaves=data");
+        "with an algorithm, or with merkle leaves=data");
   }
   const bool bitcoin = pipeline.back().merkle().scheme() == v1::MerkleStage::SCHEME_BITCOIN;
   if (bitcoin && options.record_bytes == 0 && !options.hex_order) {
@@ -39,26 +38,27 @@ absl::Status Feed(const RunOptions& options, const PipelineShape& shape, Input& 
 
 }  // namespace
 
-absl::Status Run(const ClientOptions& connection, const RunOptions& options) {
+absl::Status Run(const Client& client, const RunOptions& options) {
   HASHMESH_ASSIGN_OR_RETURN(const Pipeline pipeline, ParsePipeline(options.pipeline));
   const PipelineShape shape = ShapeOf(pipeline);
   HASHMESH_TRY(CheckFlags(options, pipeline, shape));
   HASHMESH_ASSIGN_OR_RETURN(Input input, Input::Open(options.file));
-  HASHMESH_ASSIGN_OR_RETURN(const Client client, Client::Connect(connection));
 
   std::optional<ProgressBar> progress;
   if (ProgressBar::Wanted()) {
     progress.emplace(input.size_bytes());
     input.Observe([&](size_t size_bytes) { progress->Advance(size_bytes); });
   }
-  ResultPrinter printer({.groups = options.group_size != 0, .reversed = Reversed(options)});
-  Stream stream = client.Open(pipeline, [&](const Results& results) { return printer.Print(results); },
-                              {.group_size = options.group_size});
+  Output output;
+  const ResultStyle style{.groups = options.group_size != 0, .reversed = Reversed(options)};
+  Stream stream =
+      client.Open(pipeline, [&](const Results& results) { return PrintResults(results, style, output); },
+                  {.group_size = options.group_size});
   absl::Status fed = Feed(options, shape, input, stream);
-  if (fed.ok()) return stream.Finish();
-  // The output then stops just before the bad message, on every run. Its group stays open, and gives nothing.
-  HASHMESH_TRY(stream.Flush());
-  return fed;
+  // The output stops just before a bad message, on every run. Its group stays open, and gives nothing.
+  const absl::Status answered = fed.ok() ? stream.Finish() : stream.Flush();
+  HASHMESH_TRY(output.Flush());
+  return answered.ok() ? fed : answered;
 }
 
 }  // namespace hashmesh::command

@@ -1,5 +1,3 @@
-#include "common/status.h"
-
 #include <google/protobuf/text_format.h>
 
 #include "absl/strings/str_cat.h"
@@ -10,8 +8,7 @@
 
 namespace hashmesh::command {
 
-absl::Status ShowStatus(const ClientOptions& connection) {
-  HASHMESH_ASSIGN_OR_RETURN(const Client client, Client::Connect(connection));
+absl::Status ShowStatus(const Client& client, const std::string& server) {
   const v1::DescribeResponse& daemon = client.description();
   const absl::Status shared = client.shared_memory();
 
@@ -19,7 +16,7 @@ absl::Status ShowStatus(const ClientOptions& connection) {
   const auto row = [&](const std::string& label, const auto&... value) {
     absl::StrAppendFormat(&text, "%-20s%s\n", label, absl::StrCat(value...));
   };
-  row("server", connection.server);
+  row("server", server);
   row("version", daemon.version());
   row("device", daemon.device(), " (", daemon.device_name(), ")");
   row("nodes", daemon.nodes());

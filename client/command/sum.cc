@@ -42,9 +42,8 @@ bool Walk(const std::string& folder, std::vector<std::string>& paths) {
 
 }  // namespace
 
-absl::StatusOr<bool> Sum(const ClientOptions& connection, const SumOptions& options) {
+absl::StatusOr<bool> Sum(const Client& client, const SumOptions& options) {
   HASHMESH_ASSIGN_OR_RETURN(const v1::Algorithm algorithm, ParseAlgorithm(options.algorithm));
-  HASHMESH_ASSIGN_OR_RETURN(const Client client, Client::Connect(connection));
 
   bool all_read = true;
   std::vector<std::string> paths;

@@ -92,7 +92,8 @@ TEST_P(CommandPipelines, AShortDigestIsNamedAndItsGroupGivesNothing) {
       Hashmesh({"run", "smallest 1", "--group-size=2"}, Text({Filled(2), Filled(1), Filled(0), "", "abcd"}));
   EXPECT_EQ(outcome.exit_code, 1);
   EXPECT_EQ(outcome.out, Filled(1) + " position=1 group=0\n");
-  EXPECT_THAT(outcome.err, HasSubstr("line 5: this pipeline reads digests, which have 64 hex digits, not 4"));
+  EXPECT_THAT(outcome.err,
+              HasSubstr("line 5: this pipeline reads digests, and a digest has 64 hex digits, not 4"));
 }
 
 TEST_P(CommandPipelines, OnlyTheTreeWithARepeatedLastLeafIsCalledMutated) {

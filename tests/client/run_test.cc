@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "tests/client/command_fixture.h"
 
@@ -84,6 +85,19 @@ TEST_P(Command, RunNamesABadHexLineAndPrintsOnlyTheDigestsBeforeIt) {
               HasSubstr("UTF-16"));
 }
 
+TEST_P(Command, TextWhoseLinesEndWithCrAloneIsNamed) {
+  const std::string digest(64, 'a');
+  Succeed({"index", "create", "set", "--keys-only", "--ephemeral"});
+  for (const auto& [words, line] : {std::pair<std::vector<std::string>, std::string>{{"run", "sort"}, digest},
+                                    {{"index", "insert", "set"}, digest},
+                                    {{"sum", "-c"}, digest + "  file"}}) {
+    const Exit outcome = Hashmesh(words, absl::StrCat(line, "\r", line, "\r"));
+    EXPECT_EQ(outcome.exit_code, 1);
+    EXPECT_EQ(outcome.out, "");
+    EXPECT_THAT(outcome.err, HasSubstr("line 1: lines end with CR alone"));
+  }
+}
+
 TEST_P(Command, RunChainsStagesAndIterations) {
   Digest digest = Expected(v1::ALGORITHM_BLAKE3, {"seed"}).front();
   for (int i = 0; i < 1000; ++i)
@@ -120,7 +134,8 @@ TEST_P(Command, OutputThatCannotBeWrittenIsAFailure) {
        {std::vector<std::string>{"run", "sha256"}, {"sum"}, {"status"}}) {
     Launch launch = Launching(words);
     launch.out_path = "/dev/full";
-    const Exit outcome = Process(launch).Finish("abc\n");
+    // Their digests are many writes' worth.
+    const Exit outcome = Process(launch).Finish(std::string(50'000, '\n'));
     EXPECT_EQ(outcome.exit_code, 1);
     EXPECT_THAT(outcome.err, HasSubstr("write error"));
   }
