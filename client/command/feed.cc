@@ -13,11 +13,12 @@
 namespace hashmesh::command {
 namespace {
 
-// Input is read straight into the stream's buffers. The first is too small to need a region.
+// Input is read straight into the stream's buffers. The first is too small to need a region. A region costs
+// far more to make than to fill, so only a long input gets large ones, which take fewer requests.
 constexpr size_t kFirstBufferBytes = size_t{64} << 10;
-constexpr size_t kRecordBufferBytes = size_t{4} << 20;
 constexpr size_t kPartBytes = size_t{1} << 20;
-constexpr size_t kGrowth = 4;
+constexpr size_t kLargeBufferBytes = size_t{4} << 20;
+constexpr uint64_t kLongInputBytes = uint64_t{128} << 20;
 
 absl::Status CheckRest(const Input& input, uint64_t rest_bytes, uint64_t record_bytes) {
   if (rest_bytes == 0) return absl::OkStatus();
@@ -49,14 +50,19 @@ void NoteHiddenBytes(const Input& input, std::string_view first_line) {
 }  // namespace
 
 absl::Status FeedRecords(Input& input, uint64_t record_bytes, Stream& stream) {
-  if (record_bytes > kRecordBufferBytes) return FeedLongRecords(input, record_bytes, stream);
-  for (size_t goal = kFirstBufferBytes;; goal = std::min(goal * kGrowth, kRecordBufferBytes)) {
+  if (record_bytes > kLargeBufferBytes) return FeedLongRecords(input, record_bytes, stream);
+  for (uint64_t total_bytes = 0;;) {
+    const size_t usual_bytes = total_bytes < kLongInputBytes ? kPartBytes : kLargeBufferBytes;
+    const size_t goal = total_bytes == 0 ? kFirstBufferBytes : usual_bytes;
     HASHMESH_ASSIGN_OR_RETURN(const Buffer buffer,
                               stream.Borrow(std::max(goal - (goal % record_bytes), record_bytes)));
+    total_bytes += buffer.size();
+    // So the digests of tiny records need no larger a region than the records do.
+    const size_t read_bytes = usual_bytes / sizeof(Digest) * record_bytes;
     // Whole records leave after each read, so that those from a slow pipe do not wait for the buffer to fill.
     for (size_t filled = 0, sent = 0; filled < buffer.size();) {
-      HASHMESH_ASSIGN_OR_RETURN(const size_t size,
-                                input.ReadSome({buffer.data() + filled, buffer.size() - filled}));
+      const size_t most_bytes = std::min(buffer.size() - filled, read_bytes);
+      HASHMESH_ASSIGN_OR_RETURN(const size_t size, input.ReadSome({buffer.data() + filled, most_bytes}));
       if (size == 0) return CheckRest(input, filled - sent, record_bytes);
       filled += size;
       const std::string_view records = buffer.view().substr(sent, filled - (filled % record_bytes) - sent);

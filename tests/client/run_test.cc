@@ -22,8 +22,9 @@ std::string HexLines(const std::vector<std::string>& messages,
 }
 
 TEST_P(Command, RunHashesRecordsOfAnySizeFromAFileOrAPipe) {
-  for (const size_t record_bytes : {80, 70'001, 4'194'305}) {
-    const std::string bytes = test::RandomBytes(9'000'000 / record_bytes * record_bytes, record_bytes);
+  for (const size_t record_bytes : {7, 80, 70'001, 1'048'577, 4'194'305}) {
+    const size_t records = std::min<size_t>(9'000'000 / record_bytes, 170'000);
+    const std::string bytes = test::RandomBytes(records * record_bytes, record_bytes);
     WriteFile("records", bytes);
     const std::string expected = HexLines(test::Split(bytes, record_bytes), v1::ALGORITHM_SHA256D);
     const std::string size = std::to_string(record_bytes);
