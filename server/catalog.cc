@@ -52,21 +52,18 @@ Catalog::~Catalog() = default;
 
 absl::Status Catalog::OpenDataDir() {
   if (options_.dir.empty()) return absl::FailedPreconditionError("a durable index needs one");
-  absl::StatusOr<store::DataDir> data_dir = store::DataDir::Open(options_.dir);
-  HASHMESH_TRY(data_dir);
-  const absl::StatusOr<std::vector<std::string>> folders = data_dir->IndexFolders();
-  HASHMESH_TRY(folders);
+  HASHMESH_ASSIGN_OR_RETURN(store::DataDir data_dir, store::DataDir::Open(options_.dir));
+  HASHMESH_ASSIGN_OR_RETURN(const std::vector<std::string> folders, data_dir.IndexFolders());
   std::map<std::string, std::shared_ptr<store::StoredIndex>> loaded;
-  for (const std::string& folder : *folders) {
-    const absl::StatusOr<std::shared_ptr<store::StoredIndex>> index =
-        store::StoredIndex::Open(engine_, folder);
-    HASHMESH_TRY(index);
-    const std::string& name = (*index)->name();
-    if (entries_.contains(name) || !loaded.emplace(name, *index).second)
+  for (const std::string& folder : folders) {
+    HASHMESH_ASSIGN_OR_RETURN(const std::shared_ptr<store::StoredIndex> index,
+                              store::StoredIndex::Open(engine_, folder));
+    const std::string& name = index->name();
+    if (entries_.contains(name) || !loaded.emplace(name, index).second)
       return absl::FailedPreconditionError(absl::StrCat(folder, " holds a second index named '", name, "'"));
-    spdlog::info("index '{}' has {} keys, in {}", name, (*index)->table()->ReadStats().keys, folder);
+    spdlog::info("index '{}' has {} keys, in {}", name, index->table()->ReadStats().keys, folder);
   }
-  data_dir_ = *std::move(data_dir);
+  data_dir_ = std::move(data_dir);
   compactor_ = std::make_unique<Compactor>(options_.min_garbage_bytes);
   for (const auto& [name, index] : loaded) Add(index);
   const std::scoped_lock lock(mutex_);
@@ -94,9 +91,9 @@ absl::Status Catalog::Create(const std::string& name, bool ephemeral, bool keys_
     entries_.emplace(name, Entry{engine_.CreateIndex(), keys_only});
     return absl::OkStatus();
   }
-  const auto stored = store::StoredIndex::Create(engine_, data_dir_->NewIndexFolder(), name, keys_only);
-  HASHMESH_TRY(stored);
-  Add(*stored);
+  HASHMESH_ASSIGN_OR_RETURN(
+      const auto stored, store::StoredIndex::Create(engine_, data_dir_->NewIndexFolder(), name, keys_only));
+  Add(stored);
   return absl::OkStatus();
 }
 

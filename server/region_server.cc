@@ -61,9 +61,7 @@ absl::Status RegionServer::Listen(const std::string& path) {
       std::filesystem::absolute(path.empty() ? own_folder_ / "regions" : std::filesystem::path(path), error);
   stop_ = FileDescriptor(eventfd(0, EFD_CLOEXEC));
   if (!stop_.valid()) return absl::ErrnoToStatus(errno, "cannot make an eventfd");
-  absl::StatusOr<FileDescriptor> listener = ListenPrivately(path_);
-  HASHMESH_TRY(listener);
-  listener_ = *std::move(listener);
+  HASHMESH_ASSIGN_OR_RETURN(listener_, ListenPrivately(path_));
   return absl::OkStatus();
 }
 

@@ -70,16 +70,15 @@ std::string PathOf(const FileDescriptor& copy) {
 
 absl::Status Tls::Load(const std::string& chain, const std::string& key,
                        const std::optional<std::string>& client_authorities) {
-  const absl::StatusOr<Certificates> links = ReadCertificates("--tls-cert", chain);
-  HASHMESH_TRY(links);
+  HASHMESH_ASSIGN_OR_RETURN(const Certificates links, ReadCertificates("--tls-cert", chain));
   const Key private_key(PEM_read_bio_PrivateKey(Reading(key).get(), nullptr, NoPassphrase, nullptr));
-  HASHMESH_TRY(CheckIdentity(*links, private_key.get()));
+  HASHMESH_TRY(CheckIdentity(links, private_key.get()));
   if (client_authorities) {
-    const absl::StatusOr<Certificates> authorities = ReadCertificates("--tls-client-ca", *client_authorities);
-    HASHMESH_TRY(authorities);
-    HASHMESH_TRY(Replace(authorities_, ToPem(*authorities)));
+    HASHMESH_ASSIGN_OR_RETURN(const Certificates authorities,
+                              ReadCertificates("--tls-client-ca", *client_authorities));
+    HASHMESH_TRY(Replace(authorities_, ToPem(authorities)));
   }
-  return Replace(identity_, ToPem(*links, private_key.get()));
+  return Replace(identity_, ToPem(links, private_key.get()));
 }
 
 absl::Status Tls::Replace(FileDescriptor& copy, const std::string& text) {

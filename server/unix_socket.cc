@@ -25,15 +25,14 @@ FileDescriptor PacketSocket() {
 }  // namespace
 
 absl::Status ClaimSocketPath(const std::string& path) {
-  const absl::StatusOr<sockaddr_un> address = AddressOf(path);
-  HASHMESH_TRY(address);
+  HASHMESH_ASSIGN_OR_RETURN(const sockaddr_un address, AddressOf(path));
   struct stat file{};
   if (lstat(path.c_str(), &file) != 0) return absl::OkStatus();
   if (!S_ISSOCK(file.st_mode))
     return absl::AlreadyExistsError(absl::StrCat(path, " exists and is not a socket"));
   // A live socket of another type answers EPROTOTYPE.
   const FileDescriptor probe = PacketSocket();
-  if (connect(probe.get(), reinterpret_cast<const sockaddr*>(&*address), sizeof(*address)) == 0 ||
+  if (connect(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0 ||
       errno != ECONNREFUSED) {
     return absl::AlreadyExistsError(absl::StrCat(path, " is already in use"));
   }

@@ -15,10 +15,9 @@ constexpr std::string_view kPrefix = "index-";
 std::string FolderName(uint64_t id) { return std::string(kPrefix) + IdText(id); }
 
 absl::StatusOr<std::vector<std::string>> FindFolders(const std::string& path, const char* suffix) {
-  const absl::StatusOr<std::vector<std::string>> names = ListFolder(path);
-  HASHMESH_TRY(names);
+  HASHMESH_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(path));
   std::vector<std::string> folders;
-  for (const std::string& name : *names) {
+  for (const std::string& name : names) {
     if (!name.starts_with(kPrefix)) continue;
     const uint64_t id = std::strtoull(name.c_str() + kPrefix.size(), nullptr, 16);
     if (name == FolderName(id) + suffix) folders.push_back(absl::StrCat(path, "/", name));
@@ -45,17 +44,16 @@ bool DataDir::HoldsIndexes(const std::string& path) {
 
 absl::StatusOr<DataDir> DataDir::Open(const std::string& path) {
   HASHMESH_TRY(MakeFolder(path));
-  absl::StatusOr<File> lock = File::Open(path + "/lock", O_RDWR | O_CREAT);
-  HASHMESH_TRY(lock);
-  const absl::Status locked = lock->Lock();
+  HASHMESH_ASSIGN_OR_RETURN(File lock, File::Open(path + "/lock", O_RDWR | O_CREAT));
+  const absl::Status locked = lock.Lock();
   if (absl::IsUnavailable(locked)) return absl::UnavailableError("another daemon is using " + path);
   HASHMESH_TRY(locked);
   // The last daemon may have died between a rename and its sync.
   HASHMESH_TRY(SyncFolder(path));
-  const absl::StatusOr<std::vector<std::string>> scraps = FindFolders(path, StoredIndex::kScrapSuffix);
-  HASHMESH_TRY(scraps);
-  for (const std::string& scrap : *scraps) HASHMESH_TRY(Remove(scrap));
-  return DataDir(path, *std::move(lock));
+  HASHMESH_ASSIGN_OR_RETURN(const std::vector<std::string> scraps,
+                            FindFolders(path, StoredIndex::kScrapSuffix));
+  for (const std::string& scrap : scraps) HASHMESH_TRY(Remove(scrap));
+  return DataDir(path, std::move(lock));
 }
 
 absl::StatusOr<std::vector<std::string>> DataDir::IndexFolders() const { return FindFolders(path_, ""); }

@@ -92,9 +92,8 @@ absl::Status MakeFolder(const std::string& path) {
 }
 
 absl::Status SyncFolder(const std::string& path) {
-  const absl::StatusOr<File> folder = File::Open(path, O_RDONLY | O_DIRECTORY);
-  HASHMESH_TRY(folder);
-  return Outcome(fsync(folder->fd_.get()), "sync", path);
+  HASHMESH_ASSIGN_OR_RETURN(const File folder, File::Open(path, O_RDONLY | O_DIRECTORY));
+  return Outcome(fsync(folder.fd_.get()), "sync", path);
 }
 
 absl::StatusOr<std::vector<std::string>> ListFolder(const std::string& path) {

@@ -27,49 +27,44 @@ std::string Serialize(const Manifest& manifest) {
 }  // namespace
 
 absl::StatusOr<Manifest> Manifest::Read(const std::string& folder) {
-  const absl::StatusOr<File> file = File::Open(PathIn(folder), O_RDONLY);
-  HASHMESH_TRY(file);
+  HASHMESH_ASSIGN_OR_RETURN(const File file, File::Open(PathIn(folder), O_RDONLY));
   ManifestHeader header{};
-  HASHMESH_TRY(file->Read(0, &header, sizeof(header)));
-  HASHMESH_TRY(header.preamble.Check(FileKind::kManifest, file->path()));
-  const absl::StatusOr<uint64_t> size = file->Size();
-  HASHMESH_TRY(size);
+  HASHMESH_TRY(file.Read(0, &header, sizeof(header)));
+  HASHMESH_TRY(header.preamble.Check(FileKind::kManifest, file.path()));
+  HASHMESH_ASSIGN_OR_RETURN(const uint64_t size, file.Size());
   const uint64_t name_offset = sizeof(header) + header.segments * sizeof(uint64_t);
-  if (header.segments == 0 || *size != name_offset + header.name_bytes + sizeof(uint64_t))
-    return Damaged(file->path(), "its size is wrong");
+  if (header.segments == 0 || size != name_offset + header.name_bytes + sizeof(uint64_t))
+    return Damaged(file.path(), "its size is wrong");
 
-  std::string bytes(*size, '\0');
-  HASHMESH_TRY(file->Read(0, bytes.data(), bytes.size()));
+  std::string bytes(size, '\0');
+  HASHMESH_TRY(file.Read(0, bytes.data(), bytes.size()));
   Manifest manifest{bytes.substr(name_offset, header.name_bytes), header.keys_only != 0,
                     std::vector<uint64_t>(header.segments)};
   bytes.copy(reinterpret_cast<char*>(manifest.segments.data()), name_offset - sizeof(header), sizeof(header));
-  if (Serialize(manifest) != bytes) return Damaged(file->path(), "it fails its checksum");
+  if (Serialize(manifest) != bytes) return Damaged(file.path(), "it fails its checksum");
   return manifest;
 }
 
 absl::Status Manifest::Write(const std::string& folder) const {
-  absl::StatusOr<File> file = File::Open(PathIn(folder) + ".tmp", O_WRONLY | O_CREAT | O_TRUNC);
-  HASHMESH_TRY(file);
+  HASHMESH_ASSIGN_OR_RETURN(File file, File::Open(PathIn(folder) + ".tmp", O_WRONLY | O_CREAT | O_TRUNC));
   const std::string bytes = Serialize(*this);
-  HASHMESH_TRY(file->Write(0, bytes.data(), bytes.size()));
-  HASHMESH_TRY(file->Sync());
+  HASHMESH_TRY(file.Write(0, bytes.data(), bytes.size()));
+  HASHMESH_TRY(file.Sync());
   // The segments' names must last before a manifest that lists them does.
   HASHMESH_TRY(SyncFolder(folder));
-  HASHMESH_TRY(Rename(file->path(), PathIn(folder)));
+  HASHMESH_TRY(Rename(file.path(), PathIn(folder)));
   return SyncFolder(folder);
 }
 
 absl::Status SweepSegments(const std::string& folder) {
   // Or a power cut could bring back an older manifest than the one read here.
   HASHMESH_TRY(SyncFolder(folder));
-  const absl::StatusOr<Manifest> manifest = Manifest::Read(folder);
-  HASHMESH_TRY(manifest);
-  const absl::StatusOr<std::vector<std::string>> names = ListFolder(folder);
-  HASHMESH_TRY(names);
-  for (const std::string& name : *names) {
+  HASHMESH_ASSIGN_OR_RETURN(const Manifest manifest, Manifest::Read(folder));
+  HASHMESH_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(folder));
+  for (const std::string& name : names) {
     const uint64_t id = std::strtoull(name.c_str(), nullptr, 16);
     const std::string path = absl::StrCat(folder, "/", name);
-    if (path == SegmentPath(folder, id) && std::ranges::count(manifest->segments, id) == 0)
+    if (path == SegmentPath(folder, id) && std::ranges::count(manifest.segments, id) == 0)
       HASHMESH_TRY(Remove(path));
   }
   return absl::OkStatus();

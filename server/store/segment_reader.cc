@@ -35,9 +35,8 @@ struct FrameReader {
   absl::StatusOr<uint64_t> FindEnd(uint64_t synced_bytes) {
     uint64_t end = synced_bytes;
     for (uint64_t offset = end;;) {
-      const absl::StatusOr<bool> sound = Read(offset);
-      HASHMESH_TRY(sound);
-      if (!*sound) return end;
+      HASHMESH_ASSIGN_OR_RETURN(const bool sound, Read(offset));
+      if (!sound) return end;
       if ((header.flags & FrameHeader::kEndsTurn) != 0) end = offset;
     }
   }
@@ -46,25 +45,21 @@ struct FrameReader {
 }  // namespace
 
 absl::StatusOr<uint64_t> ReadSegment(const std::string& folder, uint64_t id, const FrameVisitor& visit) {
-  const absl::StatusOr<File> file = File::Open(SegmentPath(folder, id), O_RDONLY);
-  HASHMESH_TRY(file);
+  HASHMESH_ASSIGN_OR_RETURN(const File file, File::Open(SegmentPath(folder, id), O_RDONLY));
   SegmentHeader header{};
-  HASHMESH_TRY(file->Read(0, &header, sizeof(header)));
-  HASHMESH_TRY(header.preamble.Check(FileKind::kSegment, file->path()));
-  if (header.checksum != header.Checksum(id)) return Damaged(file->path(), "its header fails its checksum");
-  const absl::StatusOr<uint64_t> size = file->Size();
-  HASHMESH_TRY(size);
-  if (*size < header.synced_bytes)
-    return Damaged(file->path(), absl::StrCat("it has ", *size, " of its ", header.synced_bytes, " bytes"));
+  HASHMESH_TRY(file.Read(0, &header, sizeof(header)));
+  HASHMESH_TRY(header.preamble.Check(FileKind::kSegment, file.path()));
+  if (header.checksum != header.Checksum(id)) return Damaged(file.path(), "its header fails its checksum");
+  HASHMESH_ASSIGN_OR_RETURN(const uint64_t size, file.Size());
+  if (size < header.synced_bytes)
+    return Damaged(file.path(), absl::StrCat("it has ", size, " of its ", header.synced_bytes, " bytes"));
 
-  FrameReader frames{*file, id, *size};
-  absl::StatusOr<uint64_t> end = frames.FindEnd(header.synced_bytes);
-  HASHMESH_TRY(end);
-  for (uint64_t offset = kFirstFrameOffset; offset < *end;) {
-    const absl::StatusOr<bool> sound = frames.Read(offset);
-    HASHMESH_TRY(sound);
-    if (!*sound)
-      return Damaged(file->path(), absl::StrCat("the frame at byte ", offset, " fails its checksum"));
+  FrameReader frames{file, id, size};
+  HASHMESH_ASSIGN_OR_RETURN(const uint64_t end, frames.FindEnd(header.synced_bytes));
+  for (uint64_t offset = kFirstFrameOffset; offset < end;) {
+    HASHMESH_ASSIGN_OR_RETURN(const bool sound, frames.Read(offset));
+    if (!sound)
+      return Damaged(file.path(), absl::StrCat("the frame at byte ", offset, " fails its checksum"));
     HASHMESH_TRY(visit(frames.entries, (frames.header.flags & FrameHeader::kRemoved) != 0));
   }
   return end;

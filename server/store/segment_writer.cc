@@ -24,9 +24,8 @@ absl::StatusOr<SegmentWriter> SegmentWriter::Resume(const std::string& folder, u
 
 absl::StatusOr<SegmentWriter> SegmentWriter::Open(const std::string& folder, uint64_t id, uint64_t end,
                                                   int flags) {
-  absl::StatusOr<File> file = File::Open(SegmentPath(folder, id), O_RDWR | flags);
-  HASHMESH_TRY(file);
-  SegmentWriter writer(*std::move(file), id, end);
+  HASHMESH_ASSIGN_OR_RETURN(File file, File::Open(SegmentPath(folder, id), O_RDWR | flags));
+  SegmentWriter writer(std::move(file), id, end);
   HASHMESH_TRY(writer.Seal());
   return writer;
 }

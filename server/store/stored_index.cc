@@ -9,9 +9,8 @@ namespace {
 
 absl::Status MakeEmptyIndex(const std::string& folder, Manifest manifest) {
   HASHMESH_TRY(MakeFolder(folder));
-  const absl::StatusOr<SegmentWriter> segment = SegmentWriter::Create(folder);
-  HASHMESH_TRY(segment);
-  manifest.segments = {segment->id()};
+  HASHMESH_ASSIGN_OR_RETURN(const SegmentWriter segment, SegmentWriter::Create(folder));
+  manifest.segments = {segment.id()};
   return manifest.Write(folder);
 }
 
@@ -37,13 +36,12 @@ absl::StatusOr<std::shared_ptr<StoredIndex>> StoredIndex::Create(device::Engine&
 
 absl::StatusOr<std::shared_ptr<StoredIndex>> StoredIndex::Open(device::Engine& engine,
                                                                const std::string& folder) {
-  const absl::StatusOr<Manifest> manifest = Manifest::Read(folder);
-  HASHMESH_TRY(manifest);
-  std::shared_ptr<StoredIndex> index(new StoredIndex(engine, folder, *manifest));
-  const absl::Status status = index->Recover(manifest->segments);
+  HASHMESH_ASSIGN_OR_RETURN(const Manifest manifest, Manifest::Read(folder));
+  std::shared_ptr<StoredIndex> index(new StoredIndex(engine, folder, manifest));
+  const absl::Status status = index->Recover(manifest.segments);
   if (status.ok()) return index;
   return absl::Status(status.code(),
-                      absl::StrCat("index '", manifest->name, "': ", status.message(),
+                      absl::StrCat("index '", manifest.name, "': ", status.message(),
                                    absl::IsResourceExhausted(status) ? " (--device-bytes)" : ""));
 }
 
@@ -60,20 +58,19 @@ absl::Status StoredIndex::Recover(const std::vector<uint64_t>& segments) {
   TableLink link(engine_, table_);
   std::vector<uint64_t> ends;
   for (const uint64_t id : segments) {
-    const absl::StatusOr<uint64_t> end =
-        ReadSegment(folder_, id, [&](auto entries, bool removed) { return link.Restore(entries, removed); });
-    HASHMESH_TRY(end);
-    ends.push_back(*end);
+    HASHMESH_ASSIGN_OR_RETURN(const uint64_t end, ReadSegment(folder_, id, [&](auto entries, bool removed) {
+                                return link.Restore(entries, removed);
+                              }));
+    ends.push_back(end);
   }
   HASHMESH_TRY(link.Flush());
 
   HASHMESH_TRY(SweepSegments(folder_));
   // Any of them may have been the log's when the daemon died, and hold turns that only the kernel has yet.
   for (size_t i = 0; i < segments.size(); ++i) {
-    absl::StatusOr<SegmentWriter> segment = SegmentWriter::Resume(folder_, segments[i], ends[i]);
-    HASHMESH_TRY(segment);
+    HASHMESH_ASSIGN_OR_RETURN(SegmentWriter segment, SegmentWriter::Resume(folder_, segments[i], ends[i]));
     if (i + 1 == segments.size()) {
-      log_->Start(*std::move(segment));
+      log_->Start(std::move(segment));
     } else {
       sealed_bytes_ += ends[i];
     }
@@ -103,31 +100,26 @@ absl::Status StoredIndex::Compact() {
 // Every change in the old segments is in the table before the scan begins. Whatever changes during the scan
 // is in the new log, which is replayed after the copy, so it does not matter which of those the scan sees.
 absl::Status StoredIndex::Rewrite() {
-  absl::StatusOr<SegmentWriter> copy = SegmentWriter::Create(folder_);
-  HASHMESH_TRY(copy);
-  HASHMESH_TRY(copy->Allocate(FramedBytes(table_->ReadStats().keys)));
-  absl::StatusOr<SegmentWriter> next = SegmentWriter::Create(folder_);
-  HASHMESH_TRY(next);
-  absl::StatusOr<Manifest> manifest = Manifest::Read(folder_);
-  HASHMESH_TRY(manifest);
-  manifest->segments.push_back(next->id());
-  HASHMESH_TRY(manifest->Write(folder_));
-  const absl::StatusOr<uint64_t> left_bytes = log_->Switch(*std::move(next));
-  HASHMESH_TRY(left_bytes);
-  sealed_bytes_ += *left_bytes;
+  HASHMESH_ASSIGN_OR_RETURN(SegmentWriter copy, SegmentWriter::Create(folder_));
+  HASHMESH_TRY(copy.Allocate(FramedBytes(table_->ReadStats().keys)));
+  HASHMESH_ASSIGN_OR_RETURN(SegmentWriter next, SegmentWriter::Create(folder_));
+  HASHMESH_ASSIGN_OR_RETURN(Manifest manifest, Manifest::Read(folder_));
+  manifest.segments.push_back(next.id());
+  HASHMESH_TRY(manifest.Write(folder_));
+  HASHMESH_ASSIGN_OR_RETURN(const uint64_t left_bytes, log_->Switch(std::move(next)));
+  sealed_bytes_ += left_bytes;
 
   TableLink link(engine_, table_);
   for (std::optional<uint64_t> cursor = 0; cursor;) {
     if (!compacts_) return absl::OkStatus();
-    const absl::StatusOr<device::IndexResults> scan = link.Scan(*cursor);
-    HASHMESH_TRY(scan);
-    HASHMESH_TRY(copy->Write(EntriesOf(scan->entries), /*removed=*/false));
-    cursor = scan->cursor;
+    HASHMESH_ASSIGN_OR_RETURN(const device::IndexResults scan, link.Scan(*cursor));
+    HASHMESH_TRY(copy.Write(EntriesOf(scan.entries), /*removed=*/false));
+    cursor = scan.cursor;
   }
-  HASHMESH_TRY(copy->Seal());
-  manifest->segments = {copy->id(), manifest->segments.back()};
-  HASHMESH_TRY(manifest->Write(folder_));
-  sealed_bytes_ = copy->size_bytes();
+  HASHMESH_TRY(copy.Seal());
+  manifest.segments = {copy.id(), manifest.segments.back()};
+  HASHMESH_TRY(manifest.Write(folder_));
+  sealed_bytes_ = copy.size_bytes();
   ++compactions_;
   return absl::OkStatus();
 }
