@@ -13,18 +13,13 @@ constexpr std::chrono::seconds kRetryAfter(10);
 }  // namespace
 
 Compactor::Compactor(uint64_t min_garbage_bytes)
-    : min_garbage_bytes_(min_garbage_bytes), thread_([this] { Run(); }) {}
+    : min_garbage_bytes_(min_garbage_bytes), ticker_(kLookEvery, [this] { TendAll(); }) {}
 
 Compactor::~Compactor() {
-  {
-    const std::scoped_lock lock(mutex_);
-    stopping_ = true;
-    for (const Watched& watched : watched_) {
-      if (const auto index = watched.index.lock()) index->StopCompacting();
-    }
+  const std::scoped_lock lock(mutex_);
+  for (const Watched& watched : watched_) {
+    if (const auto index = watched.index.lock()) index->StopCompacting();
   }
-  wake_.notify_one();
-  thread_.join();
 }
 
 void Compactor::Watch(const std::shared_ptr<store::StoredIndex>& index) {
@@ -32,15 +27,13 @@ void Compactor::Watch(const std::shared_ptr<store::StoredIndex>& index) {
   watched_.push_back({index});
 }
 
-void Compactor::Run() {
+void Compactor::TendAll() {
   std::unique_lock lock(mutex_);
-  while (!wake_.wait_for(lock, kLookEvery, [this] { return stopping_; })) {
-    watched_.remove_if([](const Watched& watched) { return watched.index.expired(); });
-    for (Watched& watched : watched_) {
-      lock.unlock();
-      Tend(watched);
-      lock.lock();
-    }
+  watched_.remove_if([](const Watched& watched) { return watched.index.expired(); });
+  for (Watched& watched : watched_) {
+    lock.unlock();
+    Tend(watched);
+    lock.lock();
   }
 }
 

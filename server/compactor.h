@@ -2,10 +2,9 @@
 // may call it. It keeps an index alive only while it looks at it.
 #pragma once
 
-#include <condition_variable>
 #include <list>
-#include <thread>
 
+#include "device/host/ticker.h"
 #include "server/store/stored_index.h"
 
 namespace hashmesh::server {
@@ -24,15 +23,13 @@ class Compactor {
     std::chrono::steady_clock::time_point next_try;
   };
 
-  void Run();
+  void TendAll();
   void Tend(Watched& watched) const;
 
   const uint64_t min_garbage_bytes_;
   std::mutex mutex_;
-  std::condition_variable wake_;
-  std::list<Watched> watched_;  // Only the thread erases from it, or touches `next_try`.
-  bool stopping_ = false;
-  std::thread thread_;
+  std::list<Watched> watched_;  // Only the ticker erases from it, or touches `next_try`.
+  device::Ticker ticker_;
 };
 
 }  // namespace hashmesh::server
