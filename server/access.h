@@ -25,7 +25,8 @@ class Access {
   [[nodiscard]] std::shared_ptr<grpc::ServerCredentials> CredentialsFor(
       const std::string& address, std::function<void(Method)> on_refused) const;
 
-  // UNAUTHENTICATED if the call needs a token and has no good one.
+  // UNAUTHENTICATED if the call needs a token and has no good one. gRPC has no such hook for a plain
+  // listener, so every call asks this too, whichever listener it came through.
   [[nodiscard]] absl::Status Check(const grpc::ServerContextBase& rpc) const;
 
  private:

@@ -4,6 +4,7 @@
 
 #include "server/apply_encoder.h"
 #include "server/choose.h"
+#include "server/field_checker.h"
 #include "server/leases.h"
 #include "server/wire.h"
 
@@ -41,11 +42,10 @@ absl::Status ApplyDecoder::DecodeIndex(const std::string& name) {
   if (!pipeline_.empty())
     return name.empty() || name == name_ ? absl::OkStatus()
                                          : Invalid("index: it differs from the call's first");
-  const absl::StatusOr<IndexHandle> index = setting_.leases.Find("index", name);
-  HASHMESH_TRY(index);
-  pipeline_ = {device::IndexSpec{index->table}};
+  HASHMESH_ASSIGN_OR_RETURN(const IndexHandle index, setting_.leases.Find("index", name));
+  pipeline_ = {device::IndexSpec{index.table}};
   name_ = name;
-  keys_only_ = index->keys_only;
+  keys_only_ = index.keys_only;
   return absl::OkStatus();
 }
 
@@ -58,7 +58,7 @@ absl::Status ApplyDecoder::DecodeKeys(const v1::ApplyRequest& fields, device::Ba
   if (batch.data.size % device::kDigestBytes != 0)
     return Invalid(field, ": ", batch.data.size, " bytes are not a multiple of ", device::kDigestBytes);
   batch.count = batch.data.size / device::kDigestBytes;
-  return CheckMessageCount(batch.count, setting_.limits);
+  return CheckListSize({.name = field}, batch.count, setting_.limits);
 }
 
 absl::Status ApplyDecoder::DecodeValues(const v1::ApplyRequest& fields, uint64_t keys,

@@ -5,9 +5,9 @@
 
 #include "common/status.h"
 #include "device/check.h"
-#include "server/access.h"
 #include "server/apply_decoder.h"
 #include "server/hash_decoder.h"
+#include "server/metrics.h"
 #include "server/unpack.h"
 
 namespace hashmesh::server {
@@ -41,22 +41,15 @@ absl::Status WithFlag(const absl::Status& failure) {
 
 }  // namespace
 
-absl::Status CallContext::Admit(const grpc::ServerContextBase& rpc) const {
-  HASHMESH_TRY(access.Check(rpc));
-  return calls.Refusal();
-}
-
-Call::Call(const CallContext& context, Method method)
-    : context_(context),
-      method_(method),
+Call::Call(const CallContext& context, Method method, grpc::CallbackServerContext& rpc)
+    : Rpc(context, method, rpc),
       leases_(context.catalog, context.replays),
       decoder_(NewDecoder(context, method, leases_)),
       allowance_(context.calls, context.limits) {}
 
-void Call::Begin(const grpc::ServerContextBase& rpc) {
+void Call::Begin() {
   leases_.SetHolder(weak_from_this());
-  entry_ = context_.calls.Add(weak_from_this());
-  absl::Status admitted = context_.Admit(rpc);
+  absl::Status admitted = Open(shared_from_this());
   if (admitted.ok()) admitted = allowance_.TakeSeat();
   if (!admitted.ok()) end_status_ = admitted;
   DriveUntilNoEventIsLeft();
@@ -64,7 +57,7 @@ void Call::Begin(const grpc::ServerContextBase& rpc) {
 
 void Call::OnGone() {
   allowance_.LeaveSeat();
-  context_.calls.Remove(entry_);
+  Close();
 }
 
 bool Call::Stop() {
@@ -166,13 +159,12 @@ absl::Status Call::Submit(device::Batch batch) {
     stream_ = *std::move(opened);
     encoder_ = decoder_->NewEncoder();
   }
-  const absl::StatusOr<uint64_t> queued_bytes = allowance_.TakeBatch(batch, read_bytes_);
-  HASHMESH_TRY(queued_bytes);
+  HASHMESH_ASSIGN_OR_RETURN(const uint64_t queued_bytes, allowance_.TakeBatch(batch, read_bytes_));
   context_.metrics.CountBatch(batch.data.size, batch.data.place == device::Place::kShared);
   const auto now = std::chrono::steady_clock::now();
   const std::chrono::nanoseconds linger = LingerFor(batch, now);
   unanswered_.push_back({.accepted_at = now,
-                         .queued_bytes = *queued_bytes,
+                         .queued_bytes = queued_bytes,
                          .silent = read_end_ && batch.marks->group_ends.empty()});
   stream_->Submit(std::move(batch));
   if (linger.count() != 0 && !stream_->Linger(linger)) batches_until_linger_ = kBatchesBetweenFailedLingers;

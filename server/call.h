@@ -10,43 +10,19 @@
 // gRPC's use of it for as long as an engine thread is inside it.
 #pragma once
 
-#include <grpcpp/server_context.h>
-#include <grpcpp/support/status.h>
-
 #include <atomic>
 #include <deque>
 
 #include "server/allowance.h"
 #include "server/codec.h"
 #include "server/leases.h"
-#include "server/metrics.h"
+#include "server/rpc.h"
 
 namespace hashmesh::server {
 
-class Access;
-
-// What a daemon's calls share. It outlives them.
-struct CallContext {
-  device::Engine& engine;
-  const Regions& regions;
-  Catalog& catalog;
-  Replays& replays;
-  Metrics& metrics;
-  const Limits& limits;
-  const Access& access;
-  OpenCalls& calls;
-
-  // Whether the daemon takes this call at all.
-  [[nodiscard]] absl::Status Admit(const grpc::ServerContextBase& rpc) const;
-};
-
-inline grpc::Status ToGrpc(const absl::Status& status) {
-  return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
-}
-
 class Call : public device::Listener,
              public Leases::Holder,
-             public OpenCalls::Member,
+             public Rpc,
              public std::enable_shared_from_this<Call> {
  public:
   void OnProgress() final { Signal(kProgress); }
@@ -57,23 +33,21 @@ class Call : public device::Listener,
   void OnFault() final { Signal(kFault); }
 
  protected:
-  Call(const CallContext& context, Method method);
+  Call(const CallContext& context, Method method, grpc::CallbackServerContext& rpc);
 
   // The operations. At most one read and one write are in flight, and `End` comes last, with no write in
   // flight.
   virtual void Read() = 0;
   virtual void Write(grpc::ByteBuffer& response) = 0;  // Takes the bytes.
   virtual void End(grpc::Status status) = 0;
-  // Ends the RPC without waiting for the client. It may come at any time, even after `OnGone`.
-  virtual void HangUp() = 0;
 
   // The events. `OnRequest` and `OnEndOfInput` answer a `Read`.
-  void Begin(const grpc::ServerContextBase& rpc);
+  void Begin();
   void OnRequest(grpc::ByteBuffer& request);
   void OnEndOfInput();
   void OnWritten() { Signal(kWritten); }
   void OnBroken() { Signal(kBroken); }
-  // gRPC is done with the call.
+  // gRPC is done with the call. This may destroy it.
   void OnGone();
 
  private:
@@ -109,9 +83,6 @@ class Call : public device::Listener,
   void SetHeld(bool held);
   void FinishIfDone();
 
-  const CallContext& context_;
-  const Method method_;
-  OpenCalls::Entry entry_;
   std::atomic<uint32_t> events_ = kDriving;  // `Begin` is the first driver.
   // No work is left, and none will start. Released by the driver, and acquired in `Stop`.
   std::atomic<bool> stopped_ = false;

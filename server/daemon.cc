@@ -7,10 +7,13 @@
 #include "common/status.h"
 #include "device/check.h"
 #include "server/address.h"
+#include "server/catalog.h"
 #include "server/health_service.h"
 #include "server/http_server.h"
 #include "server/index_service.h"
+#include "server/metrics.h"
 #include "server/region_server.h"
+#include "server/replays.h"
 #include "server/service.h"
 #include "server/side_calls.h"
 #include "server/unix_socket.h"
@@ -37,10 +40,7 @@ absl::StatusOr<std::unique_ptr<device::Engine>> StartEngine(
     options.device = device::Device::kCpu;
     engine = device::Engine::Create(options);
   }
-  if (!engine.ok()) {
-    return absl::Status(engine.status().code(), absl::StrCat("--device ", std::string(NameOf(options.device)),
-                                                             ": ", engine.status().message()));
-  }
+  if (!engine.ok()) return Annotate("--device " + std::string(NameOf(options.device)), engine.status());
   spdlog::info("using {} ({}, {} nodes) {}", NameOf(options.device), (*engine)->device_name(),
                (*engine)->nodes(), reason);
   return engine;
@@ -103,9 +103,7 @@ struct Daemon::Parts {
     for (const std::string& address : options.listen) {
       if (!IsUnixAddress(address)) HASHMESH_TRY(CheckHostAndPort("--listen", address));
     }
-    auto opened = Access::Open(options.access, options.listen);
-    HASHMESH_TRY(opened);
-    access = *std::move(opened);
+    HASHMESH_ASSIGN_OR_RETURN(access, Access::Open(options.access, options.listen));
     health = std::make_unique<HealthService>(*access, options.limits);
     return absl::OkStatus();
   }
@@ -119,13 +117,9 @@ struct Daemon::Parts {
   }
 
   absl::Status StartDevice() {
-    auto created = StartEngine(options, [this](const absl::Status& fault) { Fail(fault); });
-    HASHMESH_TRY(created);
-    engine = *std::move(created);
+    HASHMESH_ASSIGN_OR_RETURN(engine, StartEngine(options, std::bind_front(&Parts::Fail, this)));
     HASHMESH_TRY(engine->RunSelfTest());
-    auto opened = Catalog::Open(*engine, options.data, options.limits);
-    HASHMESH_TRY(opened);
-    catalog = *std::move(opened);
+    HASHMESH_ASSIGN_OR_RETURN(catalog, Catalog::Open(*engine, options.data, options.limits));
     return absl::OkStatus();
   }
 
@@ -134,9 +128,8 @@ struct Daemon::Parts {
     regions = std::make_unique<Regions>(*engine, limits);
     const std::string instance = RandomId();
     if (limits.region_bytes != 0) {
-      auto listening = RegionServer::Start(options.region_socket, instance, *regions, limits);
-      HASHMESH_TRY(listening);
-      region_server = *std::move(listening);
+      HASHMESH_ASSIGN_OR_RETURN(region_server,
+                                RegionServer::Start(options.region_socket, instance, *regions, limits));
     }
     metrics = std::make_unique<Metrics>(*engine, *regions, *catalog);
     const CallContext context{*engine, *regions, *catalog, replays, *metrics, limits, *access, calls};

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "common/status.h"
 #include "device/pipeline.h"
 
 namespace hashmesh::server {
@@ -27,11 +26,6 @@ uint64_t CountNumbers(const pb::FieldDescriptor& list, std::string_view bytes) {
   if (list.type() == pb::FieldDescriptor::TYPE_FIXED64) return bytes.size() / sizeof(uint64_t);
   if (list.type() == pb::FieldDescriptor::TYPE_FIXED32) return bytes.size() / sizeof(uint32_t);
   return std::ranges::count_if(bytes, [](char byte) { return static_cast<uint8_t>(byte) < 128; });
-}
-
-bool IsUtf8(std::string_view text) {
-  return WireFormatLite::VerifyUtf8String(text.data(), static_cast<int>(text.size()), WireFormatLite::PARSE,
-                                          "");
 }
 
 }  // namespace
@@ -76,12 +70,11 @@ absl::Status FieldChecker::CheckField(const Field& field, std::optional<std::str
       return Invalid("pipeline: the limit is ", device::kMaxStages, " stages");
     return Check(*contents, *field.message_type(), path);
   }
-  if (field.type() == Field::TYPE_STRING && !IsUtf8(*contents))
-    return Invalid(path.ToString(), ": it is not UTF-8");
+  if (field.type() == Field::TYPE_STRING) return CheckUtf8(path, *contents);
   if (!field.is_repeated()) return absl::OkStatus();
   uint64_t& count = CountOf(field);
   count += contents ? CountNumbers(field, *contents) : 1;
-  return count <= limits_.batch_messages ? absl::OkStatus() : CheckListSize(path.ToString(), count, limits_);
+  return CheckListSize(path, count, limits_);
 }
 
 uint64_t& FieldChecker::CountOf(const Field& list) {
@@ -91,10 +84,10 @@ uint64_t& FieldChecker::CountOf(const Field& list) {
   return counts_.emplace_back(&list, 0).second;
 }
 
-absl::Status CheckListSize(std::string_view field, uint64_t size, const Limits& limits) {
-  if (size <= limits.batch_messages) return absl::OkStatus();
-  return Exhausted(std::string(field), ": a request may hold ", limits.batch_messages,
-                   " (--max-batch-messages)");
+absl::Status CheckUtf8(const FieldPath& field, std::string_view text) {
+  if (WireFormatLite::VerifyUtf8String(text.data(), static_cast<int>(text.size()), WireFormatLite::PARSE, ""))
+    return absl::OkStatus();
+  return Invalid(field.ToString(), ": it is not UTF-8");
 }
 
 absl::Status Malformed() { return Invalid("the request is not valid protobuf of its type"); }

@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 
+#include "common/status.h"
 #include "server/limits.h"
 
 namespace hashmesh::server {
@@ -42,7 +43,13 @@ class FieldChecker {
   absl::InlinedVector<std::pair<const Field*, uint64_t>, 4> counts_;
 };
 
-absl::Status CheckListSize(std::string_view field, uint64_t size, const Limits& limits);
+inline absl::Status CheckListSize(const FieldPath& list, uint64_t size, const Limits& limits) {
+  if (size <= limits.batch_messages) return absl::OkStatus();
+  return Exhausted(list.ToString(), ": a request may hold ", limits.batch_messages,
+                   " items (--max-batch-messages)");
+}
+
+absl::Status CheckUtf8(const FieldPath& field, std::string_view text);
 absl::Status Malformed();
 
 }  // namespace hashmesh::server

@@ -24,7 +24,8 @@ std::span<const uint32_t> NumbersIn(const device::Buffer& buffer) {
   return {buffer.As<const uint32_t>(), buffer.size / sizeof(uint32_t)};
 }
 
-// The client can still change shared numbers after this, so the engine checks each one again as it uses it.
+// The engine checks each number as it uses it, since a client can still change shared ones. But by then the
+// messages before it may be in an index, and the engine knows no field to name.
 uint64_t Sum(std::span<const uint32_t> numbers) {
   return std::accumulate(numbers.begin(), numbers.end(), uint64_t{0});
 }
@@ -60,14 +61,14 @@ absl::StatusOr<device::Batch> HashDecoder::Decode(grpc::ByteBuffer& bytes) {
   HASHMESH_TRY(DecodeMessages(request, batch));
   if (setting_.unary) HASHMESH_TRY(CheckEnd());
   if (fields.has_links()) HASHMESH_TRY(DecodeLinks(fields.links(), batch));
-  const absl::StatusOr<Extent> extent =
+  HASHMESH_ASSIGN_OR_RETURN(
+      const Extent extent,
       groups_.Mark(shape_, {fields.group_ends().data(), static_cast<size_t>(fields.group_ends_size())},
-                   setting_.unary, batch);
-  HASHMESH_TRY(extent);
-  HASHMESH_TRY(DecodeOutputs(fields, shape_.MostResults(*extent), batch));
+                   setting_.unary, batch));
+  HASHMESH_TRY(DecodeOutputs(fields, shape_.MostResults(extent), batch));
   if (shape_.takes_digests) HASHMESH_TRY(RequireDigests(batch));
   if (!setting_.unary) return batch;
-  const uint64_t most = shape_.MostBytes(*extent, !fields.has_output(), !fields.has_positions_output());
+  const uint64_t most = shape_.MostBytes(extent, !fields.has_output(), !fields.has_positions_output());
   if (most <= kResponseBytes) return batch;
   return Invalid("the answer could take ", most, " bytes, and Hash gives up to ", kResponseBytes,
                  ", so use HashStream");
@@ -89,12 +90,11 @@ absl::Status HashDecoder::CheckEnd() const {
 
 absl::Status HashDecoder::DecodePipeline(const v1::HashRequest& fields) {
   if (!pipeline_.empty() && fields.pipeline().empty()) return absl::OkStatus();
-  absl::StatusOr<device::Pipeline> pipeline = ReadPipeline(fields, setting_.leases);
-  HASHMESH_TRY(pipeline);
+  HASHMESH_ASSIGN_OR_RETURN(device::Pipeline pipeline, ReadPipeline(fields, setting_.leases));
   if (pipeline_.empty()) {
-    pipeline_ = *std::move(pipeline);
+    pipeline_ = std::move(pipeline);
     shape_ = Shape::Of(pipeline_);
-  } else if (*pipeline != pipeline_) {
+  } else if (pipeline != pipeline_) {
     return Invalid("pipeline: it differs from the call's first");
   }
   return absl::OkStatus();
@@ -131,7 +131,7 @@ absl::Status HashDecoder::DecodePacked(WireRequest& request, device::Batch& batc
                    packed.message_size());
   }
   batch.count = batch.data.size / packed.message_size();
-  return CheckMessageCount(batch.count, setting_.limits);
+  return CheckListSize({.name = "packed"}, batch.count, setting_.limits);
 }
 
 absl::Status HashDecoder::DecodeSizes(const v1::Packed& packed, device::Batch& batch) const {
@@ -190,7 +190,7 @@ absl::Status HashDecoder::ResolveNumbers(const v1::Span& span, const char* field
   HASHMESH_TRY(setting_.regions.Resolve(span, field, numbers));
   if ((span.offset() | numbers.size) % sizeof(uint32_t) != 0)
     return Invalid(field, ": its offset and size must be multiples of 4");
-  return CheckListSize(field, NumbersIn(numbers).size(), setting_.limits);
+  return CheckListSize({.name = field}, NumbersIn(numbers).size(), setting_.limits);
 }
 
 absl::Status HashDecoder::DecodeOutputs(const v1::HashRequest& fields, uint64_t most_results,

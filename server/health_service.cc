@@ -5,9 +5,9 @@
 
 #include "common/status.h"
 #include "health.pb.h"
-#include "server/call.h"
+#include "server/rpc.h"
 #include "server/side_calls.h"
-#include "server/unpack.h"
+#include "server/wire.h"
 
 namespace hashmesh::server {
 namespace {

@@ -1,8 +1,10 @@
 #include "server/index_service.h"
 
+#include "server/catalog.h"
 #include "server/draft.h"
+#include "server/metrics.h"
 #include "server/side_calls.h"
-#include "server/unpack.h"
+#include "server/wire.h"
 
 namespace hashmesh::server {
 namespace {
@@ -25,21 +27,17 @@ std::string Clipped(const std::string& name) { return name.substr(0, kMaxIndexNa
 
 }  // namespace
 
-// A call that manages indexes. It keeps itself alive until gRPC is done with it.
-class IndexService::Errand : public StreamReactor,
-                             public OpenCalls::Member,
-                             public std::enable_shared_from_this<Errand> {
+// A call that manages indexes.
+class IndexService::Errand : public StreamReactor, public Rpc, public std::enable_shared_from_this<Errand> {
  public:
   // Leads to one call of `Answer`, unless it fails.
   using Work = std::function<absl::Status(grpc::ByteBuffer& request, Errand& errand)>;
 
   Errand(IndexService& service, Method method, grpc::CallbackServerContext& rpc, Work work)
-      : service_(service), context_(service.context_), method_(method), rpc_(rpc), work_(std::move(work)) {}
+      : Rpc(service.context_, method, rpc), service_(service), work_(std::move(work)) {}
 
   StreamReactor* Start() {
-    self_ = shared_from_this();
-    entry_ = context_.calls.Add(weak_from_this());
-    absl::Status status = context_.Admit(rpc_);
+    absl::Status status = Open(shared_from_this());
     if (++service_.errands_ > kMostSideCalls && status.ok())
       status = Exhausted("at most ", kMostSideCalls, " calls that manage indexes may be open");
     status.ok() ? StartRead(&request_) : Refuse(status);
@@ -77,9 +75,7 @@ class IndexService::Errand : public StreamReactor,
   void OnSecond() override {
     if (const absl::Status status = CheckSilence(++seconds_open_, context_.limits); !status.ok())
       Refuse(status);
-    if (!answered_ || ++seconds_unread_ <= context_.limits.stall_seconds) return;
-    const std::scoped_lock lock(mutex_);
-    if (self_ != nullptr) rpc_.TryCancel();
+    if (answered_ && ++seconds_unread_ > context_.limits.stall_seconds) HangUp();
   }
 
   void OnDrain() override { Refuse(Draining()); }
@@ -87,26 +83,17 @@ class IndexService::Errand : public StreamReactor,
 
   void OnDone() override {
     --service_.errands_;
-    context_.calls.Remove(entry_);
-    std::shared_ptr<Errand> last_use;
-    const std::scoped_lock lock(mutex_);
-    last_use.swap(self_);
+    Close();
   }
 
   IndexService& service_;
-  const CallContext& context_;
-  const Method method_;
-  grpc::CallbackServerContext& rpc_;  // Valid until `OnDone`.
   const Work work_;
-  OpenCalls::Entry entry_;
   grpc::ByteBuffer request_;
   grpc::ByteBuffer response_;
   std::atomic<bool> taken_ = false;  // Whoever sets it answers.
   std::atomic<bool> answered_ = false;
   uint32_t seconds_open_ = 0;
   uint32_t seconds_unread_ = 0;
-  std::recursive_mutex mutex_;  // gRPC may call `OnDone` from within `TryCancel`.
-  std::shared_ptr<Errand> self_;
 };
 
 template <class Request, class Work>

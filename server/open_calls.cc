@@ -7,12 +7,13 @@
 
 namespace hashmesh::server {
 
-OpenCalls::Entry OpenCalls::Add(std::weak_ptr<Member> call) {
+OpenCalls::Entry OpenCalls::Add(std::shared_ptr<Member> call) {
   const std::scoped_lock lock(mutex_);
   return calls_.insert(calls_.end(), std::move(call));
 }
 
 void OpenCalls::Remove(Entry entry) {
+  const std::shared_ptr<Member> call = *entry;  // So that it is not destroyed under the lock.
   const std::scoped_lock lock(mutex_);
   calls_.erase(entry);
   ++removed_;
@@ -68,11 +69,9 @@ void OpenCalls::AwaitQuiet(std::chrono::milliseconds most) const {
 // A call may end as it is told, and so remove itself.
 void OpenCalls::TellAll(void (Member::*news)()) {
   std::unique_lock lock(mutex_);
-  const std::vector<std::weak_ptr<Member>> calls(calls_.begin(), calls_.end());
+  const std::vector<std::shared_ptr<Member>> calls(calls_.begin(), calls_.end());
   lock.unlock();
-  for (const std::weak_ptr<Member>& call : calls) {
-    if (const std::shared_ptr<Member> alive = call.lock()) (*alive.*news)();
-  }
+  for (const std::shared_ptr<Member>& call : calls) (*call.*news)();
 }
 
 }  // namespace hashmesh::server

@@ -27,12 +27,13 @@ class OpenCalls {
     virtual void OnDrain() = 0;
     virtual void OnFault() = 0;
   };
-  using Entry = std::list<std::weak_ptr<Member>>::iterator;
+  using Entry = std::list<std::shared_ptr<Member>>::iterator;
 
   explicit OpenCalls(const Limits& limits) : limits_(limits) {}
 
   // A call is added before it asks for `Refusal`, so that it is either refused or told to drain.
-  Entry Add(std::weak_ptr<Member> call);
+  Entry Add(std::shared_ptr<Member> call);
+  // The call is kept alive until then.
   void Remove(Entry entry);
   [[nodiscard]] absl::Status Refusal() const;
 
@@ -64,7 +65,7 @@ class OpenCalls {
   std::atomic<uint64_t> queued_bytes_ = 0;
 
   mutable std::mutex mutex_;
-  std::list<std::weak_ptr<Member>> calls_;
+  std::list<std::shared_ptr<Member>> calls_;
   uint64_t removed_ = 0;
 };
 

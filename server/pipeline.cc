@@ -52,9 +52,8 @@ absl::StatusOr<device::StageSpec> ReadDedup(const v1::DedupStage& stage, const d
                                             Leases& leases) {
   device::DedupSpec spec;
   HASHMESH_TRY(Choose(".dedup.mode", stage.mode(), kModeAdds, spec.adds));
-  const absl::StatusOr<IndexHandle> index = leases.Find(".dedup.index", stage.index());
-  HASHMESH_TRY(index);
-  spec.index = index->table;
+  HASHMESH_ASSIGN_OR_RETURN(const IndexHandle index, leases.Find(".dedup.index", stage.index()));
+  spec.index = index.table;
   if (spec.adds) spec.replay = store::ReplayNumber(stage.replay_id());
   spec.first_position = stage.first_position();
   if (stage.has_first_position() && !spec.adds) return Invalid(".dedup.first_position: only MODE_ADD has it");
@@ -142,12 +141,6 @@ absl::StatusOr<device::Pipeline> ReadPipeline(const v1::HashRequest& request, Le
     pipeline.push_back(*std::move(spec));
   }
   return pipeline;
-}
-
-std::vector<v1::Algorithm> KnownAlgorithms() {
-  std::vector<v1::Algorithm> names;
-  for (int name = 1; name <= v1::Algorithm_MAX; ++name) names.push_back(static_cast<v1::Algorithm>(name));
-  return names;
 }
 
 }  // namespace hashmesh::server

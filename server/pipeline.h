@@ -13,6 +13,4 @@ class Leases;
 // An error names the stage and the field at fault.
 absl::StatusOr<device::Pipeline> ReadPipeline(const v1::HashRequest& request, Leases& leases);
 
-std::vector<v1::Algorithm> KnownAlgorithms();
-
 }  // namespace hashmesh::server

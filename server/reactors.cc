@@ -1,6 +1,6 @@
 #include "server/reactors.h"
 
-#include <mutex>
+#include "server/call.h"
 
 namespace hashmesh::server {
 namespace {
@@ -8,42 +8,23 @@ namespace {
 template <class Reactor>
 class ReactingCall : public Call, public Reactor {
  public:
+  ReactingCall(const CallContext& context, Method method, grpc::CallbackServerContext& rpc)
+      : Call(context, method, rpc) {}
+
   Reactor* Start() {
-    self_ = shared_from_this();
-    Begin(rpc_);
+    Begin();
     return this;
   }
-
- protected:
-  ReactingCall(const CallContext& context, Method method, grpc::CallbackServerContext& rpc)
-      : Call(context, method), rpc_(rpc) {}
-
-  grpc::CallbackServerContext& rpc_;  // Valid until `OnDone`.
 
  private:
   void End(grpc::Status status) final { Reactor::Finish(std::move(status)); }
   void OnCancel() final { OnBroken(); }
-
-  void HangUp() final {
-    const std::scoped_lock lock(mutex_);
-    if (self_ != nullptr) rpc_.TryCancel();
-  }
-
-  void OnDone() final {
-    OnGone();
-    std::shared_ptr<Call> last_use;
-    const std::scoped_lock lock(mutex_);
-    last_use.swap(self_);
-  }
-
-  std::recursive_mutex mutex_;  // gRPC may call `OnDone` from within `TryCancel`.
-  std::shared_ptr<Call> self_;
+  void OnDone() final { OnGone(); }
 };
 
 class StreamCall : public ReactingCall<StreamReactor> {
  public:
-  StreamCall(const CallContext& context, Method method, grpc::CallbackServerContext& rpc)
-      : ReactingCall(context, method, rpc) {}
+  using ReactingCall::ReactingCall;
 
  private:
   void Read() override { StartRead(&request_); }

@@ -1,10 +1,10 @@
-// A reactor for each shape of RPC. Each keeps itself alive until gRPC is done with it.
+// A reactor for each shape of RPC that runs a stream.
 #pragma once
 
 #include <grpcpp/server_context.h>
 #include <grpcpp/support/server_callback.h>
 
-#include "server/call.h"
+#include "server/rpc.h"
 
 namespace hashmesh::server {
 

@@ -1,20 +1,21 @@
 #include "server/service.h"
 
 #include "server/draft.h"
-#include "server/pipeline.h"
-#include "server/unpack.h"
+#include "server/metrics.h"
+#include "server/wire.h"
 
 namespace hashmesh::server {
+namespace {
 
-HashService::HashService(const CallContext& context, const std::string& region_socket,
-                         const std::string& instance)
-    : context_(context) {
+v1::DescribeResponse DescribeDaemon(const CallContext& context, const std::string& region_socket,
+                                    const std::string& instance) {
   v1::DescribeResponse description;
   description.set_version(HASHMESH_VERSION);
   description.set_device(std::string(NameOf(context.engine.device())));
   description.set_device_name(context.engine.device_name());
   description.set_nodes(context.engine.nodes());
-  for (const v1::Algorithm algorithm : KnownAlgorithms()) description.add_algorithms(algorithm);
+  for (int algorithm = 1; algorithm <= v1::Algorithm_MAX; ++algorithm)
+    description.add_algorithms(static_cast<v1::Algorithm>(algorithm));
   description.set_region_socket(region_socket);
   description.set_instance(instance);
   v1::Limits& limits = *description.mutable_limits();
@@ -41,8 +42,14 @@ HashService::HashService(const CallContext& context, const std::string& region_s
   limits.set_call_hashes(context.limits.call_hashes);
   limits.set_stall_seconds(context.limits.stall_seconds);
   limits.set_idle_seconds(context.limits.idle_seconds);
-  description_ = ToSlice(description);
+  return description;
 }
+
+}  // namespace
+
+HashService::HashService(const CallContext& context, const std::string& region_socket,
+                         const std::string& instance)
+    : context_(context), description_(ToSlice(DescribeDaemon(context, region_socket, instance))) {}
 
 grpc::ServerUnaryReactor* HashService::Hash(grpc::CallbackServerContext* call,
                                             const grpc::ByteBuffer* request, grpc::ByteBuffer* response) {

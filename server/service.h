@@ -23,7 +23,7 @@ class HashService final : public RawHashService {
 
  private:
   const CallContext context_;
-  grpc::Slice description_;
+  const grpc::Slice description_;
 };
 
 }  // namespace hashmesh::server

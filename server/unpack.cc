@@ -62,21 +62,9 @@ absl::Status Unpack(grpc::ByteBuffer& request, const Limits& limits) {
   if (!request.Valid()) return Malformed();
   if (!IsCompressed(request))
     return request.Length() > limits.request_bytes ? TooLarge(limits) : absl::OkStatus();
-  const absl::StatusOr<std::vector<grpc::Slice>> slices = Inflate(request, limits);
-  HASHMESH_TRY(slices);
-  grpc::ByteBuffer(slices->data(), slices->size()).Swap(&request);
+  HASHMESH_ASSIGN_OR_RETURN(const std::vector<grpc::Slice> slices, Inflate(request, limits));
+  grpc::ByteBuffer(slices.data(), slices.size()).Swap(&request);
   return absl::OkStatus();
-}
-
-absl::Status ParseRequest(grpc::ByteBuffer& request, const Limits& limits,
-                          google::protobuf::Message& message) {
-  HASHMESH_TRY(Unpack(request, limits));
-  grpc::Slice slice;
-  if (!request.DumpToSingleSlice(&slice).ok()) return Malformed();
-  const std::string_view bytes(reinterpret_cast<const char*>(slice.begin()), slice.size());
-  HASHMESH_TRY(FieldChecker(limits).Check(bytes, *message.GetDescriptor(), {}));
-  return message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ? absl::OkStatus()
-                                                                              : Malformed();
 }
 
 }  // namespace hashmesh::server

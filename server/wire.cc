@@ -8,6 +8,7 @@
 
 #include "common/status.h"
 #include "server/field_checker.h"
+#include "server/unpack.h"
 
 namespace hashmesh::server {
 namespace {
@@ -23,8 +24,8 @@ constexpr uint32_t BytesTag(int field) {
 
 class Walker {
  public:
-  Walker(grpc::ByteBuffer& bytes, device::Engine& engine, const Limits& limits)
-      : slices_(&bytes), input_(&slices_), engine_(engine), limits_(limits), checker_(limits) {
+  Walker(grpc::ByteBuffer& bytes, const Limits& limits)
+      : slices_(&bytes), input_(&slices_), limits_(limits), checker_(limits) {
     std::ignore = input_.PushLimit(static_cast<int>(bytes.Length()));
   }
 
@@ -49,10 +50,10 @@ class Walker {
   }
 
   // As in any protobuf, a later field replaces an earlier one.
-  absl::Status ReadPayload(device::Buffer& payload) {
+  absl::Status ReadPayload(device::Engine& engine, device::Buffer& payload) {
     int size = 0;
     if (!ReadSize(size)) return Malformed();
-    payload = engine_.Allocate(size);
+    payload = engine.Allocate(size);
     return input_.ReadRaw(payload.data.get(), size) ? absl::OkStatus() : Malformed();
   }
 
@@ -61,7 +62,6 @@ class Walker {
 
   grpc::ProtoBufferReader slices_;
   pb::io::CodedInputStream input_;
-  device::Engine& engine_;
   const Limits& limits_;
   FieldChecker checker_;
 };
@@ -69,15 +69,15 @@ class Walker {
 class HashWalker : Walker {
  public:
   HashWalker(grpc::ByteBuffer& bytes, device::Engine& engine, const Limits& limits, WireRequest& request)
-      : Walker(bytes, engine, limits), request_(request) {}
+      : Walker(bytes, limits), engine_(engine), request_(request) {}
 
   absl::Status WalkRequest() {
     return Walk(request_.fields, {}, [&](uint32_t tag) -> std::optional<absl::Status> {
       switch (tag) {
         case BytesTag(v1::HashRequest::kMessagesFieldNumber):
-          return ReadMessage(request_.has_messages);
+          return ReadMessage("messages", request_.has_messages);
         case BytesTag(v1::HashRequest::kTextsFieldNumber):
-          return ReadMessage(request_.has_texts);
+          return ReadText();
         case BytesTag(v1::HashRequest::kPackedFieldNumber):
           return WalkPacked();
         default:
@@ -96,13 +96,13 @@ class HashWalker : Walker {
         Walk(*request_.fields.mutable_packed(), path, [&](uint32_t tag) -> std::optional<absl::Status> {
           if (tag != BytesTag(v1::Packed::kDataFieldNumber)) return std::nullopt;
           request_.has_packed_data = true;
-          return ReadPayload(request_.payload);
+          return ReadPayload(engine_, request_.payload);
         }));
     input_.PopLimit(limit);
     return CheckOneForm();
   }
 
-  absl::Status ReadMessage(bool& form) {
+  absl::Status ReadMessage(std::string_view field, bool& form) {
     if (!std::exchange(form, true)) {
       HASHMESH_TRY(CheckOneForm());
       request_.payload = engine_.Allocate(input_.BytesUntilLimit()).Slice(0, 0);
@@ -112,7 +112,14 @@ class HashWalker : Walker {
       return Malformed();
     request_.payload.size += size;
     request_.sizes.push_back(size);
-    return CheckMessageCount(request_.sizes.size(), limits_);
+    return CheckListSize({.name = field}, request_.sizes.size(), limits_);
+  }
+
+  absl::Status ReadText() {
+    HASHMESH_TRY(ReadMessage("texts", request_.has_texts));
+    const size_t size = request_.sizes.back();
+    return CheckUtf8({.name = "texts", .index = request_.sizes.size() - 1},
+                     {request_.payload.As<char>() + request_.payload.size - size, size});
   }
 
   absl::Status CheckOneForm() const {
@@ -125,6 +132,7 @@ class HashWalker : Walker {
     return Invalid(absl::StrJoin(forms, " and "), ": a request gives its messages in one form only");
   }
 
+  device::Engine& engine_;
   WireRequest& request_;
 };
 
@@ -132,7 +140,6 @@ class HashWalker : Walker {
 
 absl::Status ReadRequest(grpc::ByteBuffer& bytes, device::Engine& engine, const Limits& limits,
                          WireRequest& request) {
-  if (!bytes.Valid()) return Malformed();
   HASHMESH_TRY(HashWalker(bytes, engine, limits, request).WalkRequest());
   // Listed messages are read into room for the whole request. An inbox counts only their own bytes, so where
   // those are the lesser part, they must not keep the rest.
@@ -145,17 +152,18 @@ absl::Status ReadRequest(grpc::ByteBuffer& bytes, device::Engine& engine, const 
 
 absl::Status ReadRequest(grpc::ByteBuffer& bytes, device::Engine& engine, const Limits& limits,
                          v1::ApplyRequest& fields, device::Buffer& keys) {
-  if (!bytes.Valid()) return Malformed();
-  Walker walker(bytes, engine, limits);
+  Walker walker(bytes, limits);
   return walker.Walk(fields, {}, [&](uint32_t tag) -> std::optional<absl::Status> {
     if (tag != BytesTag(v1::ApplyRequest::kKeysFieldNumber)) return std::nullopt;
-    return walker.ReadPayload(keys);
+    return walker.ReadPayload(engine, keys);
   });
 }
 
-absl::Status CheckMessageCount(uint64_t count, const Limits& limits) {
-  if (count <= limits.batch_messages) return absl::OkStatus();
-  return Exhausted("a request may hold ", limits.batch_messages, " messages (--max-batch-messages)");
+absl::Status ParseRequest(grpc::ByteBuffer& bytes, const Limits& limits, pb::Message& fields) {
+  HASHMESH_TRY(Unpack(bytes, limits));
+  return Walker(bytes, limits).Walk(fields, {}, [](uint32_t /*tag*/) {
+    return std::optional<absl::Status>();
+  });
 }
 
 }  // namespace hashmesh::server

@@ -22,8 +22,8 @@ struct WireRequest {
   bool has_packed_data = false;
 };
 
-// Refuses bytes that are no HashRequest, a field that this version does not know, a list past its limit, and
-// two forms at once.
+// Refuses bytes that are no HashRequest, a field that this version does not know, a list past its limit, text
+// that is not UTF-8, and two forms at once.
 absl::Status ReadRequest(grpc::ByteBuffer& bytes, device::Engine& engine, const Limits& limits,
                          WireRequest& request);
 
@@ -31,6 +31,7 @@ absl::Status ReadRequest(grpc::ByteBuffer& bytes, device::Engine& engine, const 
 absl::Status ReadRequest(grpc::ByteBuffer& bytes, device::Engine& engine, const Limits& limits,
                          v1::ApplyRequest& fields, device::Buffer& keys);
 
-absl::Status CheckMessageCount(uint64_t count, const Limits& limits);
+// Likewise for a request without a payload, which it also unpacks.
+absl::Status ParseRequest(grpc::ByteBuffer& bytes, const Limits& limits, google::protobuf::Message& fields);
 
 }  // namespace hashmesh::server

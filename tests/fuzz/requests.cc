@@ -32,22 +32,6 @@ bool Agree(const absl::Status& decoded, const std::string& bytes, google::protob
   return decoded.ok() && known;
 }
 
-// The daemon hashes `texts` as they come, UTF-8 or not, which the generated parser would not allow.
-bool HasBadText(const std::string& bytes) {
-  google::protobuf::UnknownFieldSet fields;
-  if (!fields.ParseFromString(bytes)) return false;
-  for (int i = 0; i < fields.field_count(); ++i) {
-    const google::protobuf::UnknownField& field = fields.field(i);
-    if (field.number() != v1::HashRequest::kTextsFieldNumber ||
-        field.type() != google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED)
-      continue;
-    v1::HashRequest text;
-    text.add_texts(field.length_delimited());
-    if (!text.ParseFromString(text.SerializeAsString())) return true;
-  }
-  return false;
-}
-
 template <class Number, class List>
 std::vector<Number> NumbersOf(const List& list, bool shared, const v1::Span& span) {
   if (!shared) return {list.begin(), list.end()};
@@ -156,7 +140,6 @@ void FuzzHash(std::string_view input) {
   absl::Status status;
   for (const std::string& bytes : call.requests) {
     absl::StatusOr<device::Batch> batch = call.Decode(bytes);
-    if (HasBadText(bytes)) return;
     if (!Agree(batch.status(), bytes, requests.emplace_back()) || !IsWorthRunning(requests.back())) return;
     const bool sound = whole.Add(requests.back());
     if (status.ok()) status = call.Run(*std::move(batch), gather);

@@ -130,6 +130,15 @@ TEST_P(Requests, WithAFieldThatThisVersionDoesNotKnowAreRefusedAtAnyDepth) {
   }
 }
 
+TEST_P(Requests, WithATextThatIsNotUtf8AreRefusedThoughAMessageMayHoldAnyBytes) {
+  const std::string stage = Parse(kSha256dStage).SerializeAsString();
+  v1::HashResponse response;
+  EXPECT_THAT(SendRaw(stage + "\x42\x02\xC3\xA9\x42\x01\xE9", response),
+              FailsWith(grpc::INVALID_ARGUMENT, "texts[1]: it is not UTF-8"));
+  ASSERT_TRUE(SendRaw(stage + "\x12\x01\xE9", response).ok());
+  EXPECT_EQ(response.digests(), Digest(kSha256d, "\xE9"));
+}
+
 TEST_P(Requests, AreReadAsProtobufReadsThemWhateverTheOrderOfTheirFields) {
   std::string bytes;
   for (const std::string text : {"packed { sizes: 1 }", "packed { data: 'replaced' }", kSha256dStage.c_str(),
