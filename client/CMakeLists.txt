@@ -19,6 +19,7 @@ add_library(hashmesh_client STATIC
   library/region.cc
   library/replay.cc
   library/request.cc
+  library/spares.cc
   library/stage_settings.cc
   library/stream.cc
   library/survey.cc

@@ -11,8 +11,23 @@ namespace hashmesh {
 namespace {
 
 template <typename... Words>
-absl::Status Gave(const Words&... words) {
+[[gnu::cold]] absl::Status Gave(Words... words) {
   return absl::DataLossError(absl::StrCat("the daemon gave ", words...));
+}
+
+bool IsDue(uint64_t count, uint64_t due, bool exact) { return exact ? count == due : count <= due; }
+
+// The first position, if the results from `begin` to `end` have any, that is not one of a group's.
+const uint64_t* FindStray(std::span<const uint64_t> positions, size_t begin, size_t end, uint64_t group_start,
+                          uint64_t group_messages) {
+  for (size_t i = begin; i < std::min(end, positions.size()); ++i) {
+    if (positions[i] - group_start >= group_messages) return &positions[i];
+  }
+  return nullptr;
+}
+
+absl::Status GaveStray(uint64_t position, uint64_t group) {
+  return Gave("position ", position, " in group ", group, ", which does not hold it");
 }
 
 // `number` must be the next of an ascending series that stays under `end`.
@@ -30,7 +45,7 @@ absl::StatusOr<std::span<const Digest>> AsDigests(const std::string& bytes) {
 }  // namespace
 
 absl::Status CheckCount(const char* what, uint64_t count, uint64_t due, bool exact) {
-  if (exact ? count == due : count <= due) return absl::OkStatus();
+  if (IsDue(count, due, exact)) return absl::OkStatus();
   return Gave(count, " ", what, " where ", exact ? "" : "at most ", due, " were due");
 }
 
@@ -100,36 +115,46 @@ absl::Status Auditor::CheckAscending(const Due& due, std::span<const uint64_t> p
 }
 
 absl::Status Auditor::ReadGroups(const Due& due, const v1::HashResponse& response, Results& results) {
+  const std::span<const uint32_t> ends(response.group_ends().data(), response.group_ends_size());
   results.first_group = groups_;
-  results.group_ends = {response.group_ends().data(), static_cast<size_t>(response.group_ends_size())};
-  HASHMESH_TRY(CheckCount("group ends", results.group_ends.size(), due.group_ends.size() - answer_groups_,
-                          !response.more()));
+  results.group_ends = ends;
+  HASHMESH_TRY(
+      CheckCount("group ends", ends.size(), due.group_ends.count - answer_groups_, !response.more()));
   if (!shape_.has_groups) return absl::OkStatus();
 
+  // There may be a group for each message, so the loop keeps its counts in registers.
+  uint64_t start = group_start_;
+  uint64_t earlier_results = group_results_;
+  uint64_t leaves = leaves_;
   size_t begin = 0;
-  for (const size_t end : results.group_ends) {
+  const auto messages_of = [&](size_t i) {
+    return due.first_position + due.group_ends[answer_groups_ + i] - start;
+  };
+  for (size_t i = 0; i < ends.size(); ++i) {
+    const size_t end = ends[i];
     if (end < begin || end > results.digests.size()) return Gave("group end ", end, " out of turn");
-    HASHMESH_TRY(AddToGroup(due, results, std::exchange(begin, end), end));
-    const uint64_t messages = due.group_ends[answer_groups_++] - group_start_;
-    HASHMESH_TRY(CheckCount("results in a group", std::exchange(group_results_, 0),
-                            shape_.MostResults(messages), counted_));
-    group_start_ += messages;
-    leaves_ += std::min(messages, shape_.most_in_group);
-    ++groups_;
+    const uint64_t messages = messages_of(i);
+    if (const uint64_t* stray = FindStray(results.positions, begin, end, start, messages))
+      return GaveStray(*stray, groups_ + i);
+    const uint64_t count = std::exchange(earlier_results, 0) + end - begin;
+    const uint64_t most = shape_.MostResults(messages);
+    if (!IsDue(count, most, counted_)) return CheckCount("results in a group", count, most, counted_);
+    begin = end;
+    start += messages;
+    leaves += std::min(messages, shape_.most_in_group);
   }
-  return AddToGroup(due, results, begin, results.digests.size());
-}
-
-absl::Status Auditor::AddToGroup(const Due& due, const Results& results, size_t begin, size_t end) {
-  if (begin == end) return absl::OkStatus();
-  if (answer_groups_ == due.group_ends.size()) return Gave("results of a group that is still open");
-  group_results_ += end - begin;
-  if (!shape_.gives_positions) return absl::OkStatus();
-  for (const uint64_t position : results.positions.subspan(begin, end - begin)) {
-    if (position < group_start_ || position >= due.group_ends[answer_groups_]) {
-      return Gave("position ", position, " in group ", groups_, ", which does not hold it");
-    }
+  if (const size_t end = results.digests.size(); begin != end) {
+    if (answer_groups_ + ends.size() == due.group_ends.count)
+      return Gave("results of a group that is still open");
+    if (const uint64_t* stray = FindStray(results.positions, begin, end, start, messages_of(ends.size())))
+      return GaveStray(*stray, groups_ + ends.size());
+    earlier_results += end - begin;
   }
+  group_start_ = start;
+  group_results_ = earlier_results;
+  leaves_ = leaves;
+  answer_groups_ += ends.size();
+  groups_ += ends.size();
   return absl::OkStatus();
 }
 

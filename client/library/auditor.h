@@ -33,7 +33,6 @@ class Auditor {
                            v1::HashResponse& response, Results& results);
   absl::Status CheckAscending(const Due& due, std::span<const uint64_t> positions);
   absl::Status ReadGroups(const Due& due, const v1::HashResponse& response, Results& results);
-  absl::Status AddToGroup(const Due& due, const Results& results, size_t begin, size_t end);
   absl::Status ReadTrees(const v1::HashResponse& response, Results& results);
   absl::Status ReadEmitted(const Due& due, const v1::HashResponse& response, Results& results);
 

@@ -1,6 +1,6 @@
-// Reuses buffers, since making a region costs more than hashing it. A pool never holds more buffers than were
-// out at one time, and none is over twice the largest size asked for. Any thread may call it; loans may
-// outlive it.
+// Reuses one stream's buffers, since making a region costs more than hashing it. A pool never holds more
+// buffers than were out at one time. It takes the client's spares before it makes a region. Any thread may
+// call it; loans may outlive it.
 #pragma once
 
 #include <memory>
@@ -21,8 +21,8 @@ class BufferPool {
   // is no region to be had, or if so few ride on the request and response at no cost worth one.
   absl::StatusOr<Buffer> BorrowRegion(size_t items, size_t size_bytes);
 
-  // Nothing that is out or on the shelf now is lent again. That happens by itself when regions start to come
-  // from another daemon.
+  // Leaves its idle regions among the client's spares. Nothing that is out now is ever lent again, which also
+  // holds once regions start to come from another daemon.
   void Disown();
 
  private:

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "common/status.h"
@@ -63,7 +62,9 @@ Batch Front(const Batch& batch, BatchLimits limits) {
   Batch front = FrontMessages(batch, limits);
   const auto& [counts, children, offsets] = batch.links;
   if (counts.empty()) return front;
-  const Prefix rows = LongestPrefix(counts.first(FinishedCount(front)), limits.links);
+  const bool all_fit = FinishedCount(front) == counts.size() && children.size() <= limits.links;
+  const Prefix rows = all_fit ? Prefix{counts.size(), children.size()}
+                              : LongestPrefix(counts.first(FinishedCount(front)), limits.links);
   if (rows.count < FinishedCount(front)) {
     limits.messages = rows.count;
     front = FrontMessages(batch, limits);
@@ -153,7 +154,6 @@ absl::Status CheckBatch(const Buffer& buffer, const Batch& batch) {
 }
 
 absl::Status CutBatch(Batch batch, BatchLimits limits, absl::FunctionRef<absl::Status(const Batch&)> take) {
-  std::vector<uint64_t> front_ends;
   for (uint64_t taken = 0; MessageCount(batch) != 0 || !batch.group_ends.empty();) {
     // A piece stops at the last group end that it has room for.
     const std::span<const uint64_t> ends =
@@ -162,14 +162,12 @@ absl::Status CutBatch(Batch batch, BatchLimits limits, absl::FunctionRef<absl::S
     if (ends.size() < batch.group_ends.size())
       front_limits.messages = std::min<size_t>(limits.messages, ends.back() - taken);
     Batch front = Front(batch, front_limits);
-    front_ends.assign(ends.begin(), std::ranges::upper_bound(ends, taken + FinishedCount(front)));
-    for (uint64_t& end : front_ends) end -= taken;
-    front.group_ends = front_ends;
+    front.group_ends = {ends.begin(), std::ranges::upper_bound(ends, taken + FinishedCount(front))};
 
     HASHMESH_TRY(front.data.size() > limits.bytes ? CutMessage(front, limits.bytes, take) : take(front));
     batch.data.remove_prefix(front.data.size());
     batch.sizes = batch.sizes.subspan(front.sizes.size());
-    batch.group_ends = batch.group_ends.subspan(front_ends.size());
+    batch.group_ends = batch.group_ends.subspan(front.group_ends.size());
     batch.links = {batch.links.counts.subspan(front.links.counts.size()),
                    batch.links.children.subspan(front.links.children.size()),
                    batch.links.offsets.subspan(front.links.offsets.size())};

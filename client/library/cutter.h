@@ -37,9 +37,9 @@ bool LiesIn(const Buffer& buffer, std::string_view bytes);
 
 absl::Status CheckBatch(const Buffer& buffer, const Batch& batch);
 
-// Gives `take` the pieces of a checked batch in order, until it fails. Each has a message or a group end, and
-// is valid until `take` returns. A message's links go with the piece that finishes it, even if they alone are
-// too many: the daemon then names its limit.
+// Gives `take` the pieces of a checked batch in order, until it fails. Each has a message or a group end. Its
+// group ends still count from the start of `batch`. A message's links go with the piece that finishes it,
+// even if they alone are too many: the daemon then names its limit.
 absl::Status CutBatch(Batch batch, BatchLimits limits, absl::FunctionRef<absl::Status(const Batch&)> take);
 
 }  // namespace hashmesh

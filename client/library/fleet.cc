@@ -86,19 +86,26 @@ absl::StatusOr<Buffer> Fleet::Allocate(size_t size_bytes) {
   // A second try, since the first may be how the client learns of a restart.
   for (bool again = true;; again = false) {
     HASHMESH_ASSIGN_OR_RETURN(const Route route, Await(Need::kOneCall));
-    absl::StatusOr<Buffer> region = CreateRegion(route.daemon->description(), size_bytes, options().timeout);
+    absl::StatusOr<Buffer> region = AllocateRegion(*route.daemon, size_bytes);
     if (region.ok() || absl::IsResourceExhausted(region.status()) || !again) return region;
     Forget(*route.daemon);
   }
 }
 
-absl::StatusOr<Buffer> Fleet::AllocateFrom(const Daemon* daemon, size_t size_bytes) const {
+absl::StatusOr<Buffer> Fleet::AllocateFrom(const Daemon* daemon, size_t size_bytes) {
   const bool required = options().transport == Transport::kShared;
   if (daemon != nullptr && (required || size_bytes >= kSmallestRegionBytes)) {
-    absl::StatusOr<Buffer> region = CreateRegion(daemon->description(), size_bytes, options().timeout);
+    absl::StatusOr<Buffer> region = AllocateRegion(*daemon, size_bytes);
     if (region.ok() || (required && absl::IsResourceExhausted(region.status()))) return region;
   }
   return AllocatePrivate(size_bytes);
+}
+
+absl::StatusOr<Buffer> Fleet::AllocateRegion(const Daemon& daemon, size_t size_bytes) {
+  const auto create = [&] { return CreateRegion(daemon.description(), size_bytes, options().timeout); };
+  if (absl::StatusOr<Buffer> region = create(); !absl::IsResourceExhausted(region.status())) return region;
+  spares_.Clear();
+  return create();
 }
 
 // The thread before has let go of `mutex_` for good, so it can be joined under it.

@@ -9,6 +9,7 @@
 #include <optional>
 #include <thread>
 
+#include "spares.h"
 #include "survey.h"
 
 namespace hashmesh {
@@ -53,12 +54,14 @@ class Fleet {
   absl::StatusOr<Buffer> Allocate(size_t size_bytes);
   // The same for a stream, which does not wait. If `daemon` has gone, the memory is private whatever the
   // transport, so that the stream lives to resume.
-  absl::StatusOr<Buffer> AllocateFrom(const Daemon* daemon, size_t size_bytes) const;
+  absl::StatusOr<Buffer> AllocateFrom(const Daemon* daemon, size_t size_bytes);
+  Spares& spares() { return spares_; }
 
  private:
   using Clock = std::chrono::steady_clock;
 
   static bool Always() { return true; }
+  absl::StatusOr<Buffer> AllocateRegion(const Daemon& daemon, size_t size_bytes);
   void RunSurvey(const std::stop_token& stop, std::chrono::milliseconds timeout);
 
   // These need `mutex_`.
@@ -74,6 +77,7 @@ class Fleet {
   const std::shared_ptr<Dialer> dialer_;
   // Connect sets it.
   v1::DescribeResponse description_;
+  Spares spares_;
 
   std::mutex mutex_;  // Guards what follows.
   std::vector<Address> addresses_;

@@ -21,10 +21,9 @@ constexpr std::chrono::seconds kIdleTick{1};
 
 }  // namespace
 
-Gatherer::Gatherer(HashSender& sender, BufferPool& pool, const StreamOptions& options)
+Gatherer::Gatherer(HashSender& sender, const StreamOptions& options)
     : sender_(sender),
       window_(sender.window()),
-      pool_(pool),
       largest_buffer_bytes_(options.batch_bytes == 0
                                 ? kLargestBufferBytes
                                 : std::min<size_t>(options.batch_bytes, size_t{1} << 30)),
@@ -91,9 +90,9 @@ absl::Status Gatherer::NextBuffer() {
   if (open_bytes_ == buffer_.size()) HASHMESH_TRY(SendOpenPart());
 
   // The daemon places a graph by its first request, so that should show enough of it.
-  const size_t least_bytes = sender_.CheckTakesLinks().ok() ? kLargestBufferBytes : kFirstBufferBytes;
+  const size_t least_bytes = sender_.shape().takes_links ? kLargestBufferBytes : kFirstBufferBytes;
   const size_t size_bytes = std::min(std::max(least_bytes, buffer_.size() * kGrowth), largest_buffer_bytes_);
-  absl::StatusOr<Buffer> next = pool_.Borrow(size_bytes);
+  absl::StatusOr<Buffer> next = window_.Borrow(size_bytes);
   if (!next.ok()) return window_.Close(next.status());
   const std::string_view open(end_ - open_bytes_, open_bytes_);
   end_ = next->data();

@@ -15,15 +15,14 @@
 #include <utility>
 #include <vector>
 
-#include "buffer_pool.h"
 #include "hash_sender.h"
 
 namespace hashmesh {
 
 class Gatherer {
  public:
-  // `sender` and `pool` outlive the gatherer.
-  Gatherer(HashSender& sender, BufferPool& pool, const StreamOptions& options);
+  // `sender` outlives the gatherer.
+  Gatherer(HashSender& sender, const StreamOptions& options);
   // Close the window first, since the timer may be waiting in it.
   ~Gatherer();
 
@@ -74,7 +73,6 @@ class Gatherer {
 
   HashSender& sender_;
   Window& window_;
-  BufferPool& pool_;
   const size_t largest_buffer_bytes_;
   const std::chrono::microseconds tick_;
 

@@ -13,8 +13,10 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// A group's results may be those of many requests. Past this many, a region for them is not worth keeping.
+// A group's results may be those of many requests. Past this many, they have a region only if no filter can
+// leave it unused, and only within a share of the daemon's quota.
 constexpr size_t kRequestsInASidecar = 4;
+constexpr size_t kLargeSidecarsInQuota = 4;
 
 absl::Status NoGroups() {
   return absl::InvalidArgumentError("only a pipeline with smallest, sort or merkle has groups");
@@ -68,7 +70,6 @@ HashSender::HashSender(const std::shared_ptr<Fleet>& fleet, const Pipeline& pipe
     : shape_(ShapeOf(pipeline)),
       options_(options),
       handler_(std::move(handler)),
-      sidecars_(fleet),
       replay_(pipeline, fleet->options().retry_for, options),
       ledger_(shape_, options.group_size),
       auditor_(pipeline),
@@ -89,6 +90,7 @@ absl::Status HashSender::Start() {
 absl::Status HashSender::Send(const Buffer& buffer, const Batch& batch) {
   if (MessageCount(batch) != 0 || !batch.group_ends.empty()) {
     HASHMESH_TRY(Start());
+    ledger_.StartBatch();
     Place place{.buffer = buffer};
     size_t unsent_bytes = batch.data.size();
     HASHMESH_TRY(CutBatch(batch, LimitsOn(window_.route(), buffer), [&](const Batch& piece) {
@@ -129,6 +131,7 @@ absl::StatusOr<std::unique_ptr<Flight>> HashSender::MakeRequest(const Route& rou
     HASHMESH_ASSIGN_OR_RETURN(request->sidecar, BorrowSidecar(route, request->due, numbers));
   }
   const Sidecar& sidecar = request->sidecar;
+  request->sidecar_bytes = sidecar.region.size();
   if (sidecar.numbers == 0) request->numbers.resize(numbers);
   uint32_t* room = sidecar.numbers == 0
                        ? request->numbers.data()
@@ -139,13 +142,20 @@ absl::StatusOr<std::unique_ptr<Flight>> HashSender::MakeRequest(const Route& rou
 }
 
 absl::StatusOr<Sidecar> HashSender::BorrowSidecar(const Route& route, const Due& due, size_t numbers) {
-  Sidecar sidecar{.numbers = numbers};
+  const auto borrow = [&](Sidecar sidecar) -> absl::StatusOr<Sidecar> {
+    HASHMESH_ASSIGN_OR_RETURN(sidecar.region, window_.sidecars().BorrowRegion(
+                                                  std::max(sidecar.digests, numbers), sidecar.size_bytes()));
+    return route.Shares(sidecar.region) ? sidecar : Sidecar();
+  };
+  const Sidecar whole{.digests = due.most_results,
+                      .positions = shape_.gives_positions ? due.most_results : 0,
+                      .numbers = numbers};
   if (due.most_results <= kRequestsInASidecar * LimitsFor(route.limits(), options_, /*shared=*/true).messages)
-    sidecar.digests = due.most_results;
-  if (shape_.gives_positions) sidecar.positions = sidecar.digests;
-  HASHMESH_ASSIGN_OR_RETURN(sidecar.region,
-                            sidecars_.BorrowRegion(std::max(sidecar.digests, numbers), sidecar.size_bytes()));
-  return route.Shares(sidecar.region) ? sidecar : Sidecar();
+    return borrow(whole);
+  if (!shape_.filters && whole.size_bytes() <= route.limits().region_bytes() / kLargeSidecarsInQuota) {
+    if (absl::StatusOr<Sidecar> large = borrow(whole); large.ok()) return large;
+  }
+  return borrow({.numbers = numbers});
 }
 
 BatchLimits HashSender::LimitsOn(const Route& route, const Buffer& buffer) const {
@@ -163,7 +173,7 @@ void HashSender::Write(Request& request, Call& call) {
   // The broken call may yet write to the sidecar, so nothing is ever read from there again.
   const bool again = std::exchange(request.pieces, 0) != 0;
   if (again && request.sidecar.region.shared()) {
-    sidecars_.Disown();
+    window_.sidecars().Disown();
     request.sidecar = {.region = request.sidecar.region};
   }
   request.skipped = request.due.first_position - call.CountMessages(request.due.messages);
@@ -197,7 +207,7 @@ absl::Status HashSender::Finish() {
   HASHMESH_TRY(Start());
   // The end of input would close this group too, but could not answer in shared memory.
   if (ledger_.group_is_open() && !ledger_.inside_message()) {
-    HASHMESH_TRY(SendRequest({.group_ends = std::array{uint64_t{0}}}, {}));
+    HASHMESH_TRY(Send({}, {.group_ends = std::array{uint64_t{0}}}));
   }
   // Even with no input, the daemon gets to judge the pipeline.
   if (!window_.sent_any()) HASHMESH_TRY(SendRequest({}, {}));

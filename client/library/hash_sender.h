@@ -3,7 +3,6 @@
 #pragma once
 
 #include "auditor.h"
-#include "buffer_pool.h"
 #include "cutter.h"
 #include "replay.h"
 #include "window.h"
@@ -24,6 +23,7 @@ class HashSender {
   // Likewise, whether messages may have links.
   absl::Status CheckTakesLinks() const;
 
+  const PipelineShape& shape() const { return shape_; }
   Window& window() { return window_; }
   const std::string& replay_id() const { return replay_.id(); }
 
@@ -46,7 +46,6 @@ class HashSender {
   const PipelineShape shape_;
   const StreamOptions options_;
   const ResultHandler handler_;
-  BufferPool sidecars_;
   Replay replay_;
 
   // The sender's.

@@ -6,7 +6,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "auditor.h"
-#include "buffer_pool.h"
 #include "call.h"
 #include "common/status.h"
 #include "cutter.h"
@@ -36,18 +35,11 @@ class IndexStream::Parts {
       : index_(std::move(index)),
         handler_(std::move(handler)),
         options_(options),
-        pool_(fleet),
-        sidecars_(fleet),
         window_(fleet, Need::kIndex, "/hashmesh.v1.IndexService/ApplyStream", options.batches_in_flight,
                 /*in_rounds=*/true) {}
 
   bool keys_only() const { return index_.keys_only(); }
   Window& window() { return window_; }
-
-  absl::StatusOr<Buffer> Borrow(size_t size_bytes) {
-    if (!window_.open()) return window_.status();
-    return pool_.Borrow(size_bytes);
-  }
 
   absl::Status Send(const Buffer& buffer, const KeyBatch& batch) {
     HASHMESH_TRY(CheckBatch(buffer, {.data = batch.keys, .message_size = sizeof(Digest)}));
@@ -70,7 +62,7 @@ class IndexStream::Parts {
     const size_t most = MostKeys({});
     for (size_t first = 0; first < KeyCount(batch); first += most) {
       KeyBatch piece = Piece(batch, first, most);
-      const absl::StatusOr<Buffer> buffer = Borrow(piece.keys.size());
+      const absl::StatusOr<Buffer> buffer = window_.Borrow(piece.keys.size());
       if (!buffer.ok()) return window_.Close(buffer.status());
       std::ranges::copy(std::exchange(piece.keys, buffer->view()), buffer->data());
       HASHMESH_TRY(Send(*buffer, piece));
@@ -135,8 +127,10 @@ class IndexStream::Parts {
       KeySidecar& sidecar = request->sidecar;
       sidecar.keys = KeyCount(batch);
       sidecar.values = GivesValues(batch) ? sidecar.keys : batch.values.size();
-      HASHMESH_ASSIGN_OR_RETURN(sidecar.region, sidecars_.BorrowRegion(sidecar.keys, sidecar.size_bytes()));
+      HASHMESH_ASSIGN_OR_RETURN(sidecar.region,
+                                window_.sidecars().BorrowRegion(sidecar.keys, sidecar.size_bytes()));
       if (!route.Shares(sidecar.region)) sidecar.region = {};
+      request->sidecar_bytes = sidecar.region.size();
     }
     return request;
   }
@@ -184,8 +178,6 @@ class IndexStream::Parts {
   const v1::IndexInfo index_;
   const KeyHandler handler_;
   const StreamOptions options_;
-  BufferPool pool_;
-  BufferPool sidecars_;
 
   // The reader's.
   v1::ApplyResponse response_;
@@ -211,7 +203,7 @@ absl::Status IndexStream::Add(v1::Operation operation, std::span<const Digest> k
       {operation, {reinterpret_cast<const char*>(keys.data()), keys.size_bytes()}, values});
 }
 
-absl::StatusOr<Buffer> IndexStream::Borrow(size_t size_bytes) { return parts_->Borrow(size_bytes); }
+absl::StatusOr<Buffer> IndexStream::Borrow(size_t size_bytes) { return parts_->window().Borrow(size_bytes); }
 absl::Status IndexStream::Flush() { return parts_->window().Flush(); }
 absl::Status IndexStream::Finish() { return parts_->Finish(); }
 void IndexStream::Cancel() { parts_->window().Cancel(); }

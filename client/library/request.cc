@@ -7,10 +7,13 @@
 #include <cstring>
 #include <string>
 
+#include "absl/container/inlined_vector.h"
 #include "cutter.h"
 
 namespace hashmesh {
 namespace {
+
+using google::protobuf::io::CodedOutputStream;
 
 static_assert(std::endian::native == std::endian::little, "shared sizes and positions are little-endian");
 
@@ -22,7 +25,6 @@ void NameSpan(const Buffer& region, std::string_view bytes, v1::Span* span) {
 
 // The tag and the length that go before `size_bytes` of a bytes or message field.
 std::string FieldHeader(uint32_t field_number, size_t size_bytes) {
-  using google::protobuf::io::CodedOutputStream;
   constexpr uint32_t kLengthDelimited = 2;
   std::array<uint8_t, 16> header{};
   uint8_t* end = CodedOutputStream::WriteTagToArray((field_number << 3) | kLengthDelimited, header.data());
@@ -34,9 +36,26 @@ grpc::Slice SliceOf(const Buffer& buffer, std::string_view bytes) {
   return {buffer.data() + (bytes.data() - buffer.data()), bytes.size(), release, new Buffer(buffer)};
 }
 
-grpc::ByteBuffer Join(const std::string& head, const Buffer& buffer, std::string_view payload) {
-  const std::array slices = {grpc::Slice(head), payload.empty() ? grpc::Slice() : SliceOf(buffer, payload)};
-  return {slices.data(), payload.empty() ? size_t{1} : size_t{2}};
+// There may be one for each message, so they are written once, straight into the slice that gRPC sends.
+grpc::Slice Varints(const GroupEnds& ends) {
+  // They never decrease, so the last is the longest.
+  grpc_slice slice = grpc_slice_malloc(ends.count * CodedOutputStream::VarintSize32(ends[ends.count - 1]));
+  uint8_t* const first = GRPC_SLICE_START_PTR(slice);
+  uint8_t* next = first;
+  for (size_t i = 0; i < ends.count; ++i) next = CodedOutputStream::WriteVarint32ToArray(ends[i], next);
+  return grpc::Slice(slice, grpc::Slice::STEAL_REF).sub(0, next - first);
+}
+
+grpc::ByteBuffer Join(const std::string& head, const Buffer& buffer, std::string_view payload,
+                      const GroupEnds& ends = {}) {
+  absl::InlinedVector<grpc::Slice, 4> slices = {grpc::Slice(head)};
+  if (!payload.empty()) slices.push_back(SliceOf(buffer, payload));
+  if (ends.count != 0) {
+    const grpc::Slice varints = Varints(ends);
+    slices.emplace_back(FieldHeader(v1::HashRequest::kGroupEndsFieldNumber, varints.size()));
+    slices.push_back(varints);
+  }
+  return {slices.data(), slices.size()};
 }
 
 }  // namespace
@@ -46,7 +65,6 @@ grpc::ByteBuffer EncodeRequest(std::span<const v1::Stage> pipeline, const Buffer
   v1::HashRequest request;
   request.mutable_pipeline()->Add(pipeline.begin(), pipeline.end());
   request.set_last_message_continues(batch.last_message_continues);
-  for (const uint64_t end : due.group_ends) request.add_group_ends(end - due.first_position);
   v1::Packed packed;
   packed.set_message_size(batch.message_size);
 
@@ -91,7 +109,7 @@ grpc::ByteBuffer EncodeRequest(std::span<const v1::Stage> pipeline, const Buffer
     head += FieldHeader(v1::HashRequest::kPackedFieldNumber, packed_head.size() + payload.size());
     head += packed_head;
   }
-  return Join(head, buffer, payload);
+  return Join(head, buffer, payload, due.group_ends);
 }
 
 grpc::ByteBuffer EncodeRequest(const std::string& index, const Buffer& buffer, bool in_place,

@@ -28,8 +28,7 @@ absl::Status Stream::EndGroup() {
 }
 
 absl::StatusOr<Buffer> Stream::Borrow(size_t size_bytes) {
-  if (!parts_->sender.window().open()) return parts_->sender.window().status();
-  return parts_->pool.Borrow(size_bytes);
+  return parts_->sender.window().Borrow(size_bytes);
 }
 
 absl::Status Stream::Send(const Buffer& buffer, const Batch& batch) {

@@ -1,7 +1,6 @@
 // What a Stream is made of. Messages go from the gatherer, or straight from the caller, to the sender.
 #pragma once
 
-#include "buffer_pool.h"
 #include "gatherer.h"
 #include "hash_sender.h"
 #include "hashmesh/stream.h"
@@ -11,10 +10,9 @@ namespace hashmesh {
 struct Stream::Parts {
   Parts(const std::shared_ptr<Fleet>& fleet, const Pipeline& pipeline, ResultHandler handler,
         const StreamOptions& options)
-      : pool(fleet), sender(fleet, pipeline, std::move(handler), options), gatherer(sender, pool, options) {}
+      : sender(fleet, pipeline, std::move(handler), options), gatherer(sender, options) {}
   ~Parts() { sender.window().Cancel(); }
 
-  BufferPool pool;
   HashSender sender;
   Gatherer gatherer;
 };

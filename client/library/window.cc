@@ -11,6 +11,9 @@ namespace {
 
 constexpr size_t kFlights = 8;
 constexpr size_t kFlightsForEachCall = 4;
+// Each sidecar is a region to make, and a few requests with large ones are enough to keep the link busy.
+constexpr size_t kSidecarBytes = size_t{40} << 20;
+constexpr size_t kSidecarBytesInRounds = size_t{160} << 20;
 constexpr std::chrono::milliseconds kStandby{1};
 
 }  // namespace
@@ -22,6 +25,8 @@ Window::Window(std::shared_ptr<Fleet> fleet, Need need, const char* method, size
       capacity_(capacity),
       in_rounds_(in_rounds),
       queue_(std::make_unique<grpc::CompletionQueue>()),
+      payloads_(fleet_),
+      sidecars_(fleet_),
       lanes_([this](const Route& route) { return std::make_unique<Call>(route, method_, *queue_); }) {
   reader_ = std::thread(&Window::ReadWhenNobodyDoes, this);
 }
@@ -29,6 +34,9 @@ Window::Window(std::shared_ptr<Fleet> fleet, Need need, const char* method, size
 Window::~Window() {
   Cancel();
   reader_.join();
+  // Before the unanswered flights give back their buffers, on which the daemon may still be at work.
+  payloads_.Disown();
+  sidecars_.Disown();
   lanes_.all().clear();
   queue_->Shutdown();
   void* tag = nullptr;
@@ -50,9 +58,14 @@ Route Window::route() {
   return lanes_.current().call->route();
 }
 
+absl::StatusOr<Buffer> Window::Borrow(size_t size_bytes) {
+  if (!open()) return status();
+  return payloads_.Borrow(size_bytes);
+}
+
 absl::Status Window::Send(bool same_call, MakeFlight make) {
   Lock lock(mutex_);
-  HASHMESH_TRY(WaitUntil(lock, [&] { return flights_.size() < Capacity(); }));
+  HASHMESH_TRY(WaitUntil(lock, [&] { return HasRoom(); }));
   if (need_ == Need::kSpread && !same_call) {
     if (const std::optional<Fleet::Spread> spread = fleet_->SpreadSince(fleet_version_))
       lanes_.Follow(*spread);
@@ -193,9 +206,18 @@ void Window::ReadWhenNobodyDoes() {
   }
 }
 
-size_t Window::Capacity() const {
-  if (capacity_ != 0) return capacity_;
-  return std::max(in_rounds_ ? 2 * kFlights : kFlights, kFlightsForEachCall * lanes_.width());
+bool Window::HasRoom() const {
+  if (capacity_ != 0) return flights_.size() < capacity_;
+  if (flights_.size() >= std::max(in_rounds_ ? 2 * kFlights : kFlights, kFlightsForEachCall * lanes_.width()))
+    return false;
+  size_t bytes = 0;
+  size_t largest_bytes = 0;
+  for (const Sent& sent : flights_) {
+    bytes += sent.flight->sidecar_bytes;
+    largest_bytes = std::max(largest_bytes, sent.flight->sidecar_bytes);
+  }
+  // One sidecar, however large, leaves room for another.
+  return bytes == largest_bytes || bytes < (in_rounds_ ? kSidecarBytesInRounds : kSidecarBytes);
 }
 
 void Window::AnswerOldest(Lock& lock) {

@@ -1,5 +1,5 @@
-// A stream's requests in flight: sends them over its calls, and has their answers read in order. It knows
-// nothing of what they say.
+// A stream's requests in flight: lends them memory, sends them over its calls, and has their answers read in
+// order. It knows nothing of what they say.
 //
 // One thread at a time sends, flushes or finishes. Reading is a role, not a thread: a sender that must wait
 // takes it if it is free, which spares a round trip its thread hops, and otherwise the window's own thread
@@ -15,6 +15,7 @@
 #include <thread>
 
 #include "absl/functional/function_ref.h"
+#include "buffer_pool.h"
 #include "lanes.h"
 
 namespace grpc {
@@ -32,6 +33,9 @@ class Flight {
   virtual void WriteTo(Call& call) = 0;
   // The reader's. Takes all of the answer from Window::Read.
   virtual absl::Status ReadAnswer() = 0;
+
+  // What it borrowed from Window::sidecars when it was made.
+  size_t sidecar_bytes = 0;
 };
 
 class Window {
@@ -49,6 +53,10 @@ class Window {
   bool started() const { return started_; }
   // Where the latest request went, or the first will go.
   Route route();
+
+  // For payloads. It fails once the window is closed.
+  absl::StatusOr<Buffer> Borrow(size_t size_bytes);
+  BufferPool& sidecars() { return sidecars_; }
 
   // Waits for room, picks the least busy call or else the one before, and sends the flight made for it.
   absl::Status Send(bool same_call, MakeFlight make);
@@ -89,7 +97,7 @@ class Window {
   // These are entered and left with `mutex_` held.
   absl::Status WaitUntil(Lock& lock, absl::FunctionRef<bool()> ready);
   void AnswerOldest(Lock& lock);
-  size_t Capacity() const;
+  bool HasRoom() const;
   bool NeedsReader() const { return !reading_ && !flights_.empty(); }
 
   const std::shared_ptr<Fleet> fleet_;
@@ -98,6 +106,8 @@ class Window {
   const size_t capacity_;
   const bool in_rounds_;
   std::unique_ptr<grpc::CompletionQueue> queue_;
+  BufferPool payloads_;
+  BufferPool sidecars_;
 
   // The sender's.
   bool started_ = false;

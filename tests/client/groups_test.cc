@@ -169,20 +169,24 @@ TEST_P(ClientGroups, AFilterThatSpreadsOverConnectionsKeepsTheStreamsPositions) 
   }
 }
 
-TEST_P(ClientGroups, AGroupOfManyRequestsIsAnsweredInSharedMemoryUnlessItIsTooLarge) {
+TEST_P(ClientGroups, AGroupOfManyRequestsIsAnsweredInSharedMemoryIfTheQuotaAllows) {
   const Pipeline pipeline = Value(ParsePipeline("sort"));
   const std::string bytes = test::RandomBytes(sizeof(Digest) * 150'000, 2);
-  for (const size_t requests : {3, 30}) {
+  constexpr size_t kQuotaBytes = 32 << 20;
+  options_.limits.region_bytes = kQuotaBytes;
+  Restart();
+  for (const size_t taken_bytes : {size_t{0}, kQuotaBytes - (8 << 20)}) {
+    const Client client = Connect(Transport::kShared);
+    const Buffer taken = Value(client.CreateBuffer(taken_bytes));
     const double sent_before = Metric("hashmesh_sent_bytes_total");
     v1::HashResponse all;
-    Stream stream =
-        Connect(Transport::kShared).Open(pipeline, MergeInto(all), {.batch_bytes = bytes.size() / requests});
+    Stream stream = client.Open(pipeline, MergeInto(all), {.batch_bytes = bytes.size() / 30});
     const Buffer buffer = Value(stream.Borrow(bytes.size()));
     std::ranges::copy(bytes, buffer.data());
     ASSERT_OK(stream.Send(buffer, {.data = buffer.view(), .message_size = sizeof(Digest)}));
     ASSERT_OK(stream.Finish());
     ExpectAsModel(all, pipeline, {test::Split(bytes, sizeof(Digest))});
-    EXPECT_EQ(Metric("hashmesh_sent_bytes_total") - sent_before > bytes.size(), requests == 30);
+    EXPECT_EQ(Metric("hashmesh_sent_bytes_total") - sent_before > bytes.size(), taken_bytes != 0);
   }
 }
 

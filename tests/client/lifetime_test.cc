@@ -1,4 +1,6 @@
 // What a client holds in the daemon, and what happens when either of them goes away.
+#include <set>
+
 #include "tests/client/command_fixture.h"
 #include "tests/client/scripted_service.h"
 
@@ -35,6 +37,60 @@ TEST_P(Lifetime, ALongJobReusesAFewRegionsAndGivesThemBack) {
     EXPECT_LE(Regions(), (2 * kInFlight) + 2);
   }
   EXPECT_TRUE(DaemonLetsGo());
+}
+
+TEST_P(Lifetime, AStreamTakesOverTheIdleRegionsOfEarlierOnesUntilTheyExpire) {
+  const Client client = Connect();
+  const std::string bytes = test::RandomBytes(1 << 20, 1);
+  std::set<std::string> regions;
+  constexpr size_t kStreams = 20;
+  for (size_t i = 0; i < kStreams; ++i) {
+    Collector collector;
+    Stream stream = client.Open(Sha256(), collector.Handler());
+    const Buffer buffer = Value(stream.Borrow(bytes.size()));
+    regions.emplace(buffer.region_id());
+    std::ranges::copy(bytes, buffer.data());
+    ASSERT_OK(stream.Send(buffer, {.data = buffer.view(), .message_size = 1024}));
+    ASSERT_OK(stream.Finish());
+    EXPECT_TRUE(collector.digests() == Expected(v1::ALGORITHM_SHA256, test::Split(bytes, 1024)));
+  }
+  EXPECT_LT(regions.size(), kStreams / 2);
+  EXPECT_TRUE(DaemonLetsGo());
+}
+
+TEST_P(Lifetime, TheRegionsOfUnansweredRequestsAreNeverLentAgain) {
+  const Client client = Connect();
+  std::string abandoned;
+  {
+    Stream stream = client.Open(HashPipeline(v1::ALGORITHM_SHA3_256, 10'000'000), {});
+    const Buffer buffer = Value(stream.Borrow(1 << 20));
+    abandoned = buffer.region_id();
+    ASSERT_OK(stream.Send(buffer, {.data = buffer.view(), .message_size = 32}));
+  }
+  Stream stream = client.Open(Sha256(), {});
+  const Buffer buffer = Value(stream.Borrow(1 << 20));
+  EXPECT_NE(buffer.region_id(), abandoned);
+}
+
+TEST_P(Lifetime, IdleRegionsGiveWayToTheirOwnClientsBuffer) {
+  constexpr size_t kQuotaBytes = 8 << 20;
+  options_.limits.region_bytes = kQuotaBytes;
+  Restart();
+  const Client client = Connect(Transport::kShared);
+  {
+    Stream stream = client.Open(Sha256(), {});
+    ASSERT_OK(stream.Borrow(kQuotaBytes / 8).status());
+  }
+  EXPECT_OK(client.CreateBuffer(kQuotaBytes).status());
+}
+
+TEST_P(Lifetime, RequestsWithLargeAnswersTakeTurnsAtAFewRegions) {
+  const Client client = Connect(Transport::kShared);
+  const Buffer buffer = Value(client.CreateBuffer(size_t{1} << 19));
+  Stream stream = client.Open(Sha256(), [](const Results&) { return absl::OkStatus(); });
+  for (int i = 0; i < 6; ++i) ASSERT_OK(stream.Send(buffer, {.data = buffer.view(), .message_size = 1}));
+  ASSERT_OK(stream.Flush());
+  EXPECT_LE(Regions(), 1 + 3);
 }
 
 TEST_P(Lifetime, PastTheQuotaAutoFallsBackToTheSocketAndSharedSaysWhy) {

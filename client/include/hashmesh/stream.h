@@ -107,7 +107,7 @@ struct StreamOptions {
   // 16 MiB in shared memory and 1 MiB through the socket. The daemon's limits may lower it.
   size_t batch_bytes = 0;
   // Requests that are sent and not yet answered. 0 means 8, or 16 for a stage other than `hash` or an index;
-  // or 4 for each connection if that is more.
+  // or 4 for each connection if that is more. It means fewer if their results take large regions.
   size_t batches_in_flight = 0;
   // How long a message given to Add may wait for its batch to fill.
   std::chrono::microseconds max_wait{2000};
