@@ -1,4 +1,4 @@
-// The subcommands, each in the file of its name. Each returns the failure that stopped it, if one did.
+// The subcommands, each in a file of its own. Each returns the failure that stopped it, if one did.
 #pragma once
 
 #include <cstdint>

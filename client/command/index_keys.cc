@@ -43,10 +43,9 @@ absl::Status PrintKeys(const KeyResults& results, Output& output) {
 
 // Removes the first field of `line`, less any quotes around it.
 std::string_view TakeField(std::string_view& line) {
-  const auto begin = std::find_if_not(line.begin(), line.end(), [](char c) { return IsSeparator(c); });
-  const auto end = std::find_if(begin, line.end(), [](char c) { return IsSeparator(c); });
-  std::string_view field(begin, end);
-  line = {end, line.end()};
+  while (!line.empty() && IsSeparator(line.front())) line.remove_prefix(1);
+  std::string_view field(line.begin(), std::ranges::find_if(line, [](char c) { return IsSeparator(c); }));
+  line.remove_prefix(field.size());
   if (field.size() >= 2 && field.starts_with('"') && field.ends_with('"'))
     field = field.substr(1, field.size() - 2);
   return field;
