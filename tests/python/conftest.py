@@ -6,7 +6,7 @@ import pytest
 import hashmesh
 
 pytest.register_assert_rewrite("support")
-from support import Daemon  # noqa: E402
+from support import Daemon, Relay  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -32,6 +32,11 @@ def start_daemon(tmp_path_factory, cleanup):
         return daemon
 
     return start
+
+
+@pytest.fixture
+def relay(daemon, cleanup):
+    return cleanup.enter_context(contextlib.closing(Relay(daemon)))
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 
 from hashmesh import END_GROUP, Parts, Pipeline
 from hashmesh.v1 import hashmesh_pb2 as pb
-from support import Relay, assert_digests, fails, random_messages, sha256, wait_until
+from support import assert_digests, fails, random_messages, sha256, wait_until
 
 
 def interrupted(items, actions):
@@ -21,13 +21,6 @@ def interrupted(items, actions):
 
 def adding(name, **settings):
     return Pipeline().hash("sha256").dedup(name, mode="add", **settings)
-
-
-@pytest.fixture
-def relay(daemon):
-    relay = Relay(daemon)
-    yield relay
-    relay.close()
 
 
 def test_no_daemon_is_an_error_at_once(start_daemon, connect):
@@ -208,6 +201,13 @@ def test_a_stream_outlives_the_daemons_patience_with_an_idle_call(start_daemon, 
     assert [part.digests.tobytes() for part in stream] == [sha256(b"a"), sha256(b"b")]
 
 
+def test_a_limit_that_is_met_while_requests_flow_is_not_retried(start_daemon, connect):
+    client = connect(start_daemon("--max-call-hashes", "100"))
+    with fails("RESOURCE_EXHAUSTED", r"\(--max-call-hashes\)$"):
+        client.hash("sha256", random_messages(200))
+
+
+@pytest.mark.parametrize("unary", [False, True])
 @pytest.mark.parametrize(
     "answers",
     [
@@ -218,18 +218,20 @@ def test_a_stream_outlives_the_daemons_patience_with_an_idle_call(start_daemon, 
         [pb.HashResponse(count=2, digests=bytes(64))] * 2,
     ],
 )
-def test_an_answer_that_does_not_fit_is_data_loss(connect, daemon, cleanup, answers):
+def test_an_answer_that_does_not_fit_is_data_loss(connect, daemon, cleanup, answers, unary):
     description = connect(daemon).description.SerializeToString()
+    encoded = [answer.SerializeToString() for answer in answers]
     methods = {
         "Describe": grpc.unary_unary_rpc_method_handler(lambda *_: description),
-        "HashStream": grpc.stream_stream_rpc_method_handler(
-            lambda *_: (a.SerializeToString() for a in answers)
-        ),
+        "Hash": grpc.unary_unary_rpc_method_handler(lambda *_: encoded[0] if len(encoded) == 1 else b""),
+        "HashStream": grpc.stream_stream_rpc_method_handler(lambda *_: iter(encoded)),
     }
+    del methods["HashStream" if unary else "Hash"]
     handler = grpc.method_handlers_generic_handler("hashmesh.v1.HashService", methods)
     server = grpc.server(cleanup.enter_context(ThreadPoolExecutor(2)), [handler])
     address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
     server.start()
     cleanup.callback(server.stop, None)
+    client = connect(SimpleNamespace(address=address), transport="socket")
     with fails("DATA_LOSS"):
-        connect(SimpleNamespace(address=address), transport="socket").hash("sha256", [b"a", b"b"])
+        list((client.hash if unary else client.stream)("sha256", [b"a", b"b"]))

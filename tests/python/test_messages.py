@@ -37,6 +37,14 @@ def test_a_list_that_only_seems_to_be_of_one_size(client):
     assert_digests(client.hash("sha256", [messages[0], Parts([messages[1]]), *messages[2:]]), messages)
 
 
+@pytest.mark.parametrize("sizes", [(1000,), (3000,), (0, 1, 900, 300_000)])
+def test_a_list_is_packed_in_several_steps(connect, daemon, transport, sizes):
+    messages = [b"", *random_messages(1_000_000 // max(sizes) + 20, sizes)]
+    client = connect(daemon, transport=transport)
+    for some in messages, messages[1:]:
+        assert_digests(client.hash("sha256", some), some)
+
+
 def test_any_flat_buffer_is_a_message(client):
     words = array.array("I", [1, 2, 3])
     items = [b"abc", bytearray(b"de"), memoryview(b"fghij")[::2], words, np.arange(4), np.arange(9)[::3]]

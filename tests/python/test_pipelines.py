@@ -100,6 +100,21 @@ def test_groups_are_the_same_however_they_are_given(client, seed):
     assert to_list(client.hash(LOG, [*marked, b"last"])) == [*roots, log_root([b"last"])]
 
 
+def test_every_one_of_very_many_groups_ends_where_it_should(connect, daemon, transport):
+    client = connect(daemon, transport=transport, batch_bytes=1 << 27 if transport == "shared" else None)
+    ends = np.unique(np.geomspace(1, 2_200_000, 5000).astype(int))
+    batch = Batch(np.zeros((ends[-1], 1), np.uint8), group_ends=ends)
+    results = client.run(HASH.smallest(1), batch)
+    assert results.positions.tolist() == [0, *ends[:-1]]
+    assert results.group_ends.tolist() == list(range(1, len(ends) + 1))
+
+
+def test_input_that_ends_inside_a_message_closes_no_group(client):
+    stream = client.stream(LOG, Batch([b"a", b"b"], last_message_continues=True))
+    with fails("INVALID_ARGUMENT", "inside a message"):
+        next(stream)
+
+
 def test_no_input_is_one_empty_group(client):
     assert to_list(client.hash(LOG, [])) == [sha256(b"")]
     assert client.run(HASH.sort(), []).group_ends.tolist() == [0]

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from hashmesh import Batch, Pipeline
-from hashmesh._connection import Call
+from hashmesh._call import Call
+from hashmesh.v1 import hashmesh_pb2 as pb
 from support import assert_digests, fails, random_messages, wait_until
 
 
@@ -26,14 +27,14 @@ def test_a_shared_request_holds_32_mib(connect, daemon, monkeypatch):
     sizes, write = [], Call.write
 
     def spy(call, request):
-        sizes.append(round(request.packed.shared.size / 2**20))
+        sizes.append(round(pb.HashRequest.FromString(request).packed.shared.size / 2**20))
         write(call, request)
 
     monkeypatch.setattr(Call, "write", spy)
     client = connect(daemon)
     rows = client.zeros((40 << 8, 4096))
     rows[:, 0] = np.arange(len(rows)) % 251
-    for messages in rows, list(map(bytes, rows)):
+    for messages in rows.copy(), list(map(bytes, rows)):
         assert_digests(client.hash("sha256", messages), rows)
     assert sizes == [32, 8] * 2
 

@@ -15,6 +15,9 @@ Numbers: TypeAlias = NDArray[np.int64]
 Buffer: TypeAlias = bytes | bytearray | memoryview | NDArray[Any]
 Integers: TypeAlias = Sequence[int] | NDArray[np.integer[Any]]
 
+NO_DIGESTS: Bytes = np.zeros((0, DIGEST_BYTES), np.uint8)
+NO_NUMBERS: Numbers = np.zeros(0, np.int64)
+
 
 def as_array(data: object) -> NDArray[Any]:
     """Views an array or a buffer in its own shape."""
@@ -41,24 +44,26 @@ def as_bytes(data: object) -> Bytes:
     return np.ascontiguousarray(as_array(data)).reshape(-1).view(np.uint8)
 
 
-def as_unsigned(name: str, numbers: Integers, bits: int) -> NDArray[np.uint64]:
-    """Converts whole numbers, and refuses those that would be rounded or wrapped."""
-    if isinstance(numbers, np.ndarray):
-        if numbers.ndim != 1 or (numbers.size and numbers.dtype.kind not in "iu"):
-            raise TypeError(f"{name} must be a flat array of integers, not {numbers.dtype}{numbers.shape}")
-        low, high = (int(numbers.min()), int(numbers.max())) if numbers.size else (0, 0)
-    else:
+def as_numbers(name: str, numbers: Integers, bits: int, dtype: str, *, copy: bool = True) -> NDArray[Any]:
+    """Converts whole numbers, and refuses those that would be rounded, or do not fit `bits` with no sign."""
+    if not isinstance(numbers, np.ndarray):
         numbers = list(map(operator.index, numbers))
         low, high = min(numbers, default=0), max(numbers, default=0)
+    elif numbers.ndim != 1 or (numbers.size and numbers.dtype.kind not in "iu"):
+        raise TypeError(f"{name} must be a flat array of integers, not {numbers.dtype}{numbers.shape}")
+    elif not numbers.size or (numbers.dtype.kind == "u" and 8 * numbers.itemsize <= bits):
+        low = high = 0
+    else:
+        low, high = int(numbers.min()), int(numbers.max())
     if low < 0 or high >> bits:
         raise ValueError(f"{name} must lie from 0 to 2**{bits} - 1, and one is {low if low < 0 else high}")
-    return np.ascontiguousarray(numbers, "<u8")
-
-
-def as_numbers(name: str, numbers: Integers, bits: int) -> Numbers:
-    """The same, as a signed copy that is safe to do sums with."""
-    return as_unsigned(name, numbers, bits).astype(np.int64)
+    return np.array(numbers, dtype) if copy else np.ascontiguousarray(numbers, dtype)
 
 
 def as_digests(data: Buffer) -> Bytes:
     return as_bytes(data).reshape(-1, DIGEST_BYTES)
+
+
+def concatenate(arrays: Sequence[NDArray[Any]], nothing: NDArray[Any]) -> NDArray[Any]:
+    """Unlike NumPy's, it copies only if there are several."""
+    return np.concatenate(arrays) if len(arrays) > 1 else arrays[0] if arrays else nothing

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 import operator
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ._arrays import Buffer, Bytes, Integers, Numbers, as_array, as_bytes, as_numbers
+from ._arrays import NO_NUMBERS, Buffer, Bytes, Integers, Numbers, as_array, as_bytes, as_numbers
 
-_NO_NUMBERS: Numbers = np.zeros(0, np.int64)
+LinkRows: TypeAlias = tuple[NDArray[np.uint32], NDArray[np.uint32], NDArray[np.uint32]]
 
 
 class Links(NamedTuple):
@@ -34,16 +34,15 @@ class Limit(NamedTuple):
     """Also bounds its group ends and its links."""
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
-class Packed:
+class Packed(NamedTuple):
     """A checked batch, in the terms of a HashRequest."""
 
     data: Bytes
     sizes: int | Numbers
     """One size above 0 for all messages, or each one's."""
     continues: bool = False
-    group_ends: Numbers = dataclasses.field(default_factory=lambda: _NO_NUMBERS)
-    links: tuple[Numbers, Numbers, Numbers] | None = None
+    group_ends: Numbers = NO_NUMBERS
+    links: LinkRows | None = None
 
     @property
     def messages(self) -> int:
@@ -54,16 +53,19 @@ class Packed:
         return self.messages - self.continues
 
     def copy(self) -> Packed:
-        return dataclasses.replace(self, data=self.data.copy())
+        return self._replace(data=self.data.copy())
 
     def last_part(self) -> Packed:
         size = self.sizes if isinstance(self.sizes, int) else int(self.sizes[-1])
         return one_message(self.data[self.data.size - size :], continues=True)
 
+    def fits(self, limit: Limit) -> bool:
+        lists = self.messages, self.group_ends.size, self.links[1].size if self.links else 0
+        return self.data.size <= limit.size_bytes and max(lists) <= limit.messages
+
     def cut(self, limit: Limit) -> Iterator[Packed]:
         """Gives views that fit `limit`. Cuts inside a message only if it alone is too large."""
-        lists = [self.messages, self.group_ends.size, self.links[1].size if self.links else 0]
-        if self.data.size <= limit.size_bytes and max(lists) <= limit.messages:
+        if self.fits(limit):
             yield self
             return
         byte_starts = _Starts(self.sizes)
@@ -97,11 +99,14 @@ class Packed:
             start, group = stop, group + ends.size
 
 
+NOTHING = Packed(np.zeros(0, np.uint8), NO_NUMBERS)
+
+
 class _Starts:
     """Where each of some consecutive runs starts, given their sizes."""
 
-    def __init__(self, sizes: int | Numbers) -> None:
-        self._starts = sizes if isinstance(sizes, int) else np.concatenate(([0], np.cumsum(sizes)))
+    def __init__(self, sizes: int | NDArray[np.integer]) -> None:
+        self._starts = sizes if isinstance(sizes, int) else np.append(0, np.cumsum(sizes, dtype=np.int64))
 
     def __getitem__(self, run: int) -> int:
         return self._starts * run if isinstance(self._starts, int) else int(self._starts[run])
@@ -118,8 +123,9 @@ def one_message(data: Bytes, *, continues: bool = False) -> Packed:
 
 
 def join(messages: Sequence[bytes]) -> Packed:
-    sizes = np.fromiter(map(len, messages), np.int64, len(messages))
-    return Packed(np.frombuffer(b"".join(messages), np.uint8), sizes)
+    sizes = list(map(len, messages))
+    one_size = sizes[0] if sizes and sizes.count(sizes[0]) == len(sizes) else 0
+    return Packed(np.frombuffer(b"".join(messages), np.uint8), one_size or np.array(sizes, np.int64))
 
 
 class Batch:
@@ -142,20 +148,21 @@ class Batch:
         links: Links | None = None,
         last_message_continues: bool = False,
     ) -> None:
-        packed = _divide(data, message_size, sizes)
+        packed = divide(data, message_size, sizes)
         if last_message_continues and not packed.messages:
             raise ValueError("last_message_continues needs a message")
         finished = packed.messages - bool(last_message_continues)
-        ends = as_numbers("group_ends", group_ends, 63)
-        if (np.diff(ends, append=finished) < 0).any():
+        ends = as_numbers("group_ends", group_ends, 63, "i8")
+        if ends.size and (np.diff(ends, append=finished) < 0).any():
             raise ValueError(f"group_ends must never decrease, nor pass the {finished} finished messages")
         rows = None if links is None else check_links(links, finished)
         self.packed = Packed(packed.data, packed.sizes, bool(last_message_continues), ends, rows)
 
 
-def check_links(links: Links, messages: int) -> tuple[Numbers, Numbers, Numbers]:
+def check_links(links: Links, messages: int) -> LinkRows:
     counts, children, offsets = (
-        as_numbers(f"links.{name}", numbers, 32) for name, numbers in zip(Links._fields, links, strict=True)
+        as_numbers(f"links.{name}", numbers, 32, "<u4")
+        for name, numbers in zip(Links._fields, links, strict=True)
     )
     if counts.size != messages:
         raise ValueError(f"there are {counts.size} links.counts for {messages} finished messages")
@@ -167,7 +174,9 @@ def check_links(links: Links, messages: int) -> tuple[Numbers, Numbers, Numbers]
     return counts, children, offsets
 
 
-def _divide(data: Buffer | Sequence[Buffer], message_size: int | None, sizes: Integers | None) -> Packed:
+def divide(
+    data: Buffer | Sequence[Buffer], message_size: int | None = None, sizes: Integers | None = None
+) -> Packed:
     is_list = isinstance(data, list | tuple)
     if is_list + (message_size is not None) + (sizes is not None) > 1:
         raise ValueError("give only one of a list of messages, message_size and sizes")
@@ -176,7 +185,7 @@ def _divide(data: Buffer | Sequence[Buffer], message_size: int | None, sizes: In
     array = as_array(data)
     flat = as_bytes(array)
     if sizes is not None:
-        each = as_numbers("sizes", sizes, 40)
+        each = as_numbers("sizes", sizes, 40, "i8")
         if each.sum() != flat.size:
             raise ValueError(f"sizes add up to {each.sum()} bytes, but there are {flat.size}")
         return Packed(flat, each)

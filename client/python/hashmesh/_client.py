@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import dataclasses
 import mmap
 from collections.abc import Generator, Iterable, Iterator
 from typing import Any, TypeAlias
@@ -12,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ._arrays import DIGEST_BYTES, Bytes
+from ._backlog import Backlog
 from ._batch import Batch
 from ._connection import Connection
 from ._credentials import Credentials, FilePath, Tls
@@ -21,8 +20,10 @@ from ._index import Index, describe_index, list_indexes
 from ._items import Item, Node, Parts, gather
 from ._job import Job
 from ._lists import gather_list
-from ._pipeline import Algorithm, Pipeline, Shape
+from ._pipeline import Algorithm, Pipeline, shape_of
+from ._replay import Replay
 from ._results import Results, collect
+from ._unary import try_unary
 from .v1 import hashmesh_pb2 as pb
 
 Messages: TypeAlias = Batch | NDArray[Any] | Iterable[Item]
@@ -106,23 +107,22 @@ class Client:
         `group_size` closes a group after every so many messages. A pipeline that only hashes can put its
         digests in the first rows of `out`. An iterator is read on the caller's thread.
         """
-        pipeline, source = _as_pipeline(pipeline), _as_source(messages)
-        only_hashes = Shape(pipeline).only_hashes
-        room = out
+        daemon, shape, source = self._daemon, shape_of(pipeline), _as_source(messages)
         if out is not None:
-            _check_out(out, source, only_hashes)
-        elif only_hashes and isinstance(source, Batch):
-            out = self._shared_room(source)
-            room = np.empty((source.packed.finished, DIGEST_BYTES), np.uint8) if out is None else out
-        elif only_hashes and isinstance(source, list | tuple):
-            room = np.empty((len(source), DIGEST_BYTES), np.uint8)
-        job = Job(self._daemon, pipeline, self._feed(source, live=False), group_size, out)
+            _check_out(out, source, shape.only_hashes)
+        backlog = Backlog(
+            self._feed(source, live=False), shape, group_size, None if out is None else len(out)
+        )
+        room = self._room_for_digests(source) if out is None and shape.only_hashes else out
+        replay = Replay(daemon, shape)
         try:
-            with contextlib.closing(job.results()) as parts:
-                return collect(parts, room)
+            if (batch := backlog.whole()) is not None:
+                rows = None if room is None or len(room) < batch.finished else room[: batch.finished]
+                if results := try_unary(daemon, shape, replay, batch, rows):
+                    return results
+            return collect(list(Job(daemon, shape, replay, backlog, room).results()), room)
         except BaseException as error:
-            if job.may_have_added:
-                job.replay.explain(error, 0)
+            replay.explain(error, 0)
             raise
 
     def stream(
@@ -132,8 +132,9 @@ class Client:
 
         An iterator is read on a thread of the stream's, so it may wait, even for the stream's own results.
         """
-        feed = self._feed(_as_source(messages), live=True)
-        return Stream(Job(self._daemon, _as_pipeline(pipeline), feed, group_size, None))
+        shape = shape_of(pipeline)
+        backlog = Backlog(self._feed(_as_source(messages), live=True), shape, group_size, None)
+        return Stream(Job(self._daemon, shape, Replay(self._daemon, shape), backlog, None))
 
     def create_index(self, name: str, *, ephemeral: bool = False, keys_only: bool = False) -> Index:
         """Makes a map, or with `keys_only` a set. A name that is taken is ALREADY_EXISTS."""
@@ -156,16 +157,21 @@ class Client:
         if isinstance(source, Batch):
             return DirectFeed(iter([source.packed]))
         if isinstance(source, list | tuple):
-            return DirectFeed(gather_list(source, self._daemon.gather_limit(at_hand=True)))
+            return DirectFeed(
+                gather_list(source, self._daemon.gather_limit(at_hand=True), self._daemon.scratch)
+            )
         limit = self._daemon.gather_limit(at_hand=False)
         return LiveFeed(source, limit) if live else DirectFeed(gather(source, limit))
 
-    def _shared_room(self, batch: Batch) -> Bytes | None:
-        regions, count = self._daemon.regions, batch.packed.finished
-        if not regions or count < _FEWEST_DIGESTS_IN_A_REGION or not regions.holds(batch.packed.data):
+    def _room_for_digests(self, source: Batch | Iterable[Item]) -> Bytes | None:
+        if isinstance(source, list | tuple):
+            return np.empty((len(source), DIGEST_BYTES), np.uint8)
+        if not isinstance(source, Batch):
             return None
-        room = regions.borrow_for_results(count * DIGEST_BYTES)
-        return None if room is None else room.reshape(count, DIGEST_BYTES)
+        regions, count, room = self._daemon.regions, source.packed.finished, None
+        if regions and count >= _FEWEST_DIGESTS_IN_A_REGION and regions.holds(source.packed.data):
+            room = regions.borrow_for_results(count * DIGEST_BYTES)
+        return np.empty((count, DIGEST_BYTES), np.uint8) if room is None else room.reshape(count, -1)
 
 
 class Stream(Iterator[Results]):
@@ -176,22 +182,16 @@ class Stream(Iterator[Results]):
 
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._results = self._copies(job)
+        self._results = self._explained(job)
         self.replay_id = job.replay.id
         """The id of a `dedup` that adds, or None."""
 
     @staticmethod
-    def _copies(job: Job) -> Generator[Results, None, None]:
+    def _explained(job: Job) -> Generator[Results, None, None]:
         try:
-            with contextlib.closing(job.results()) as parts:
-                for part in parts:
-                    # Otherwise each part that the caller keeps would hold a region.
-                    yield dataclasses.replace(
-                        part, digests=part.digests.copy(), message_digests=part.message_digests.copy()
-                    )
+            yield from job.results()
         except Exception as error:
-            if job.may_have_added:
-                job.replay.explain(error, job.position)
+            job.replay.explain(error, job.answered.messages)
             raise
 
     def __next__(self) -> Results:
@@ -210,12 +210,6 @@ class Stream(Iterator[Results]):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-
-def _as_pipeline(pipeline: Pipeline | Algorithm) -> Pipeline:
-    if not isinstance(pipeline, Pipeline | str):
-        raise TypeError(f"the first argument is a Pipeline or an algorithm, not {type(pipeline).__name__}")
-    return pipeline if isinstance(pipeline, Pipeline) else Pipeline().hash(pipeline)
 
 
 def _as_source(messages: Messages) -> Batch | Iterable[Item]:

@@ -1,14 +1,9 @@
-"""gRPC channels, and calls on them. Failures leave here as Error."""
+"""gRPC channels, and unary calls on them. Failures leave here as Error."""
 
-import atexit
 import contextlib
-import ctypes
 import dataclasses
-import queue
 import threading
 import time
-import weakref
-from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import grpc
@@ -17,7 +12,6 @@ from google.protobuf.message import Message
 from ._addresses import Addresses, resolve
 from ._credentials import Credentials
 from ._errors import Error, is_break
-from .v1 import hashmesh_pb2 as pb
 
 Response = TypeVar("Response", bound=Message)
 
@@ -36,14 +30,6 @@ _CHANNEL_OPTIONS: list[tuple[str, int | str]] = [
     ("grpc.http2.ping_timeout_ms", 15_000),
     ("grpc.http2.max_pings_without_data", 0),
 ]
-_grpc_calls: set[weakref.ref[Any]] = set()
-
-
-@atexit.register
-def _leak_grpc_calls() -> None:
-    """Their finalizers take a lock, which a thread that the exiting interpreter has stopped may hold."""
-    for call in _grpc_calls.copy():
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(call()))
 
 
 @dataclasses.dataclass(eq=False)
@@ -81,16 +67,24 @@ class Connection:
         for channel in channels:
             channel.grpc.close()
 
-    def ask(self, method: str, request: Message, answer: type[Response], *, timed: bool = True) -> Response:
-        """Makes a unary call on the home channel."""
+    def ask(
+        self,
+        method: str,
+        request: Message | bytes,
+        answer: type[Response],
+        *,
+        timed: bool = True,
+        spread: bool = False,
+    ) -> Response:
         if method.startswith("IndexService/"):
             self.require_one_daemon()
+        encoded = request if isinstance(request, bytes) else request.SerializeToString()
         metadata = self.credentials.metadata()
-        channel = self.acquire(spread=False)
+        channel = self.acquire(spread=spread)
         try:
             call: Any = channel.grpc.unary_unary(f"/hashmesh.v1.{method}", None, answer.FromString)
             timeout = self.timeout if timed else None
-            response: Response = call(request.SerializeToString(), timeout, metadata)
+            response: Response = call(encoded, timeout, metadata)
             return response
         except grpc.RpcError as error:
             raise self.failure(channel, error) from None
@@ -130,7 +124,7 @@ class Connection:
                 self._current[spread] = channel
                 self._open.add(channel)
             channel.users += 1
-            unused = {each for each in self._open if not each.users} - set(self._current.values())
+            unused = {each for each in self._open if not each.users and each not in self._current.values()}
             self._open -= unused
         for each in unused:
             each.grpc.close()
@@ -146,49 +140,3 @@ class Connection:
             # A channel that has failed waits before it dials again, and a new one does not.
             channel.broken, self._next_lookup = True, 0
         return error
-
-
-class Call:
-    """One HashStream. gRPC's own thread does the writing, so only `read` ever waits."""
-
-    def __init__(self, connection: Connection, *, spread: bool) -> None:
-        self.requests = self.unanswered = self.messages = 0
-        self._connection = connection
-        self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        metadata = connection.credentials.metadata()
-        self._channel = connection.acquire(spread=spread)
-        method: Any = self._channel.grpc.stream_stream(
-            "/hashmesh.v1.HashService/HashStream", None, pb.HashResponse.FromString
-        )
-        self._responses = method(iter(self._outbox.get, None), metadata=metadata)
-        _grpc_calls.add(weakref.ref(self._responses, _grpc_calls.discard))
-
-    def write(self, request: pb.HashRequest) -> None:
-        self.requests += 1
-        self._outbox.put(request.SerializeToString())
-
-    def end_input(self) -> None:
-        self._outbox.put(None)
-
-    def read(self) -> Iterator[pb.HashResponse]:
-        """The responses of the next answer, or none if the call has ended well instead."""
-        more = False
-        try:
-            for response in self._responses:
-                yield response
-                if not (more := response.more):
-                    return
-        except grpc.RpcError as error:
-            raise self._connection.failure(self._channel, error) from None
-        if more:
-            raise Error(grpc.StatusCode.DATA_LOSS, "the daemon ended the call inside an answer")
-
-    def cancel(self) -> None:
-        """Any thread may call it."""
-        self._responses.cancel()
-
-    def close(self) -> None:
-        # In this order, since the end of input would close a group that is cut short.
-        self.cancel()
-        self.end_input()
-        self._connection.release(self._channel)

@@ -18,8 +18,8 @@ class Error(Exception):
 
 
 def is_break(error: Error) -> bool:
-    """Whether a lost connection or a stopping daemon could have caused it, or a call that sat unused."""
-    return error.code in _BREAKS or error.message.endswith(("(--max-idle-seconds)", "(--max-stall-seconds)"))
+    """Whether a lost connection or a stopping daemon could have caused it."""
+    return error.code in _BREAKS
 
 
 def check_count(what: str, given: int, due: int, *, exact: bool = True) -> None:

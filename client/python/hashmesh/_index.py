@@ -1,17 +1,17 @@
 """Named maps from 32-byte keys to 64-bit values, and sets of such keys."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from grpc import StatusCode
 from numpy.typing import NDArray
 
-from ._arrays import DIGEST_BYTES, Buffer, Bytes, Integers, as_array, as_bytes, as_digests, as_unsigned
-from ._batch import Batch
+from ._arrays import DIGEST_BYTES, Buffer, Bytes, Integers, as_array, as_numbers
+from ._batch import divide
 from ._daemon import Daemon
 from ._errors import Error, check_count
-from ._regions import SMALLEST_SHARED_BYTES, Regions
+from ._regions import Regions
 from .v1 import hashmesh_pb2 as pb
 
 Keys: TypeAlias = Buffer | Iterable[Buffer]
@@ -82,73 +82,84 @@ class Index:
 
     def _apply(self, operation: pb.Operation, keys: Keys, values: Integers | None) -> Lookup:
         daemon, rows = self._daemon, _as_keys(keys)
-        given = as_unsigned("values", () if values is None else values, 64)
+        given = as_numbers("values", () if values is None else values, 64, "<u8", copy=False)
         if values is not None and len(given) != len(rows):
             raise ValueError(f"there are {len(rows)} keys, but {len(given)} values")
         gives_values = operation == pb.OPERATION_FIND and not self.keys_only
         lookup = Lookup(np.empty(len(rows), np.bool_), np.empty(len(rows) * gives_values, np.uint64))
 
-        regions = None
-        if daemon.transport == "shared" or (daemon.regions and rows.size >= SMALLEST_SHARED_BYTES):
-            daemon.refresh()
-            regions = daemon.regions
-        start = 0
+        regions = daemon.regions if daemon.regions and daemon.regions.suits(rows.size) else None
+        # The first request trusts the regions that the client has, though the daemon may have restarted.
+        start, trusting = 0, True
         while start < len(rows):
-            limit = daemon.shared_limit() if regions else daemon.socket_limit()
+            limit = daemon.socket_limit
+            if regions:
+                limit = daemon.in_place_limit if regions.holds(rows) else daemon.shared_limit
             piece = slice(start, start + min(limit.messages, limit.size_bytes // DIGEST_BYTES))
-            request = pb.ApplyRequest(index=self.name, operation=operation)
             answer = Lookup(lookup.found[piece], lookup.values[piece])
             if not regions:
-                self._apply_inline(request, rows[piece], given[piece], answer)
-            elif not self._apply_shared(regions, request, rows[piece], given[piece], answer):
-                regions = None
+                self._apply_inline(operation, rows[piece], given[piece], answer)
+            elif not self._apply_shared(regions, operation, rows[piece], given[piece], answer, trusting):
+                if trusting:
+                    daemon.refresh()
+                regions, trusting = daemon.regions if trusting else None, False
                 continue
-            start = piece.stop
+            start, trusting = piece.stop, False
         return lookup
 
-    def _apply_inline(self, request: pb.ApplyRequest, keys: Bytes, values: Values, answer: Lookup) -> None:
-        request.keys = keys.tobytes()
-        request.values.extend(values.tolist())
-        response = self._ask(request, len(keys))
+    def _apply_inline(self, operation: pb.Operation, keys: Bytes, values: Values, answer: Lookup) -> None:
+        response = self._ask(len(keys), operation=operation, keys=keys.tobytes(), values=values.tolist())
         check_count("found flags", len(response.found), len(keys))
         check_count("values", len(response.values), len(answer.values))
-        answer.found[:] = as_bytes(response.found)
-        answer.values[:] = np.fromiter(response.values, np.uint64)
+        answer.found[:] = np.frombuffer(response.found, np.uint8)
+        if answer.values.size:
+            answer.values[:] = np.array(response.values, np.uint64)
 
     def _apply_shared(
-        self, regions: Regions, request: pb.ApplyRequest, keys: Bytes, values: Values, answer: Lookup
+        self,
+        regions: Regions,
+        operation: pb.Operation,
+        keys: Bytes,
+        values: Values,
+        answer: Lookup,
+        trusting: bool,
     ) -> bool:
-        placed = regions.place([keys, values], [answer.found.nbytes, answer.values.nbytes])
-        if placed is None:
-            return False
-        spans = list(map(regions.span, placed))
-        request.MergeFrom(
-            pb.ApplyRequest(
-                shared_keys=spans[0], shared_values=spans[1], found_output=spans[2], values_output=spans[3]
-            )
-        )
+        """Gives False if it did nothing for want of a region, or, when `trusting`, perhaps so."""
+        placed = None
         try:
-            self._ask(request, len(keys))
-        except BaseException:
-            regions.forget()
+            placed = regions.place([keys, values], [answer.found.nbytes, answer.values.nbytes])
+            if placed is None:
+                return False
+            fields = "shared_keys", "shared_values", "found_output", "values_output"
+            spans = dict(zip(fields, map(regions.span, placed), strict=True))
+            self._ask(len(keys), operation=operation, **spans)
+        except BaseException as error:
+            if placed is not None:
+                regions.forget()
+            # After NOT_FOUND nothing has changed, or else the index that did is gone.
+            if (
+                trusting
+                and isinstance(error, Error)
+                and (placed is None or error.code == StatusCode.NOT_FOUND)
+            ):
+                return False
             raise
         answer.found[:], answer.values[:] = placed[2], placed[3].view("<u8")
         return True
 
-    def _ask(self, request: pb.ApplyRequest, keys: int) -> pb.ApplyResponse:
+    def _ask(self, count: int, **fields: Any) -> pb.ApplyResponse:
+        request = pb.ApplyRequest(index=self.name, **fields)
         response = self._daemon.connection.ask("IndexService/Apply", request, pb.ApplyResponse, timed=False)
-        check_count("results", response.count, keys)
+        check_count("results", response.count, count)
         return response
 
 
 def _as_keys(keys: Keys) -> Bytes:
     if isinstance(keys, Iterable) and not isinstance(keys, bytes | bytearray | memoryview | np.ndarray | str):
-        packed = Batch(list(keys)).packed
-    elif as_array(keys).ndim > 1:
-        packed = Batch(keys).packed
+        packed = divide(list(keys))
     else:
-        packed = Batch(keys, message_size=DIGEST_BYTES).packed
-    wrong = np.extract(np.not_equal(packed.sizes, DIGEST_BYTES), packed.sizes)
-    if wrong.size:
-        raise ValueError(f"a key must have {DIGEST_BYTES} bytes, and one has {wrong[0]}")
-    return as_digests(packed.data)
+        packed = divide(keys, None if as_array(keys).ndim > 1 else DIGEST_BYTES)
+    for size in [packed.sizes] if isinstance(packed.sizes, int) else packed.sizes:
+        if size != DIGEST_BYTES:
+            raise ValueError(f"a key must have {DIGEST_BYTES} bytes, and one has {size}")
+    return packed.data.reshape(-1, DIGEST_BYTES)

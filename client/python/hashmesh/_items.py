@@ -7,7 +7,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Final, TypeAlias
 
-from ._arrays import Buffer, as_array, as_bytes, as_numbers
+import numpy as np
+
+from ._arrays import Buffer, as_array, as_bytes
 from ._batch import Batch, Limit, Links, Packed, check_links, join, one_message
 
 
@@ -100,15 +102,15 @@ class Gatherer:
         if isinstance(unit, bytes):
             self._messages.append(unit)
             self._room_bytes -= len(unit)
+        elif isinstance(unit, Packed):
+            self.flush()
+            return self.ready.append(unit)
         elif isinstance(unit, tuple):
             data, children, offsets = unit
             self._link_counts[len(self._messages)] = len(children)
             self._children += children
             self._offsets += offsets
             return self.add(data)
-        elif isinstance(unit, Packed):
-            self.flush()
-            return self.ready.append(unit)
         else:
             self._group_ends.append(len(self._messages))
         self._room_units -= 1
@@ -122,8 +124,8 @@ class Gatherer:
         if self._link_counts:
             counts = [self._link_counts.get(message, 0) for message in range(len(self._messages))]
             links = check_links(Links(counts, self._children, self._offsets), len(counts))
-        ends = as_numbers("group_ends", self._group_ends, 32)
-        self.ready.append(dataclasses.replace(join(self._messages), group_ends=ends, links=links))
+        ends = np.array(self._group_ends, np.int64)
+        self.ready.append(join(self._messages)._replace(group_ends=ends, links=links))
         self._start()
 
 

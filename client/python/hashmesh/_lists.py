@@ -2,52 +2,63 @@
 
 import marshal
 import operator
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from ._arrays import as_bytes
-from ._batch import Limit, Packed
+from ._arrays import Bytes, Numbers
+from ._batch import Limit, Packed, join
 from ._items import Item, gather
 
-# So many items stay in a core's cache for the several passes over them.
-_STEP = 8192
+Allocate: TypeAlias = Callable[[int], Bytes]
+
+# So much stays in a core's cache for the several passes over it.
+_STEP_BYTES = 256 << 10
+_STEP_ITEMS = 8192
+# Fewer items do not repay the setting up of a faster way.
+_FEW_ITEMS = 256
 _SAMPLES = 16
 _HEADING_BYTES = 5
 
 
-def gather_list(items: list[Item] | tuple[Item, ...], limit: Limit) -> Iterator[Packed]:
+def gather_list(items: list[Item] | tuple[Item, ...], limit: Limit, allocate: Allocate) -> Iterator[Packed]:
+    """`allocate` gives the memory that a large batch is packed into."""
     start = 0
     while start < len(items):
         first = items[start]
         count = limit.size_bytes // (len(first) + 1) if type(first) is bytes else limit.messages
         stop = min(len(items), start + max(1, min(count, limit.messages)))
-        if packed := _join_equal(items, start, stop):
+        if packed := _join_equal(items, start, stop, allocate):
             yield packed
         elif operator.countOf(map(type, stretch := items[start:stop]), bytes) == len(stretch):
-            yield from _join_unequal(stretch, limit)
+            yield from _join_any(stretch, limit, allocate)
         else:
             yield from gather(stretch, limit)
         start = stop
 
 
-def _join_equal(items: list[Any] | tuple[Any, ...], start: int, stop: int) -> Packed | None:
-    """Joins messages of one size, or gives None.
+def _join_equal(
+    items: list[Any] | tuple[Any, ...], start: int, stop: int, allocate: Allocate
+) -> Packed | None:
+    """Joins many short messages of one size, or gives None.
 
     marshal takes each item's type, size and bytes in one pass, at a third of the cost of `type`, `len` and
     `join`. It writes a heading for the list and for each item. If all the items have the expected one, then
     all are buffers of that size; anything else, even another format, only leads to the slower way.
     """
-    sample = items[start : stop : (stop - start) // _SAMPLES + 1]
+    if stop - start < _FEW_ITEMS:
+        return None
+    sample = items[start : stop : (stop - start) // _SAMPLES]
     sizes = {len(item) if type(item) is bytes else 0 for item in sample}
     size = sizes.pop()
-    if sizes or not size or len(sample) < 2:
+    if sizes or not 0 < size <= _STEP_BYTES // _FEW_ITEMS:
         return None
     record = np.dtype([("type", "u1"), ("size", "<u4"), ("data", f"V{size}")])
-    joined = np.empty(stop - start, record["data"])
-    for done in range(0, len(joined), _STEP):
-        room = joined[done : done + _STEP]
+    data, step = allocate((stop - start) * size), min(_STEP_ITEMS, _STEP_BYTES // size)
+    joined = data.view(record["data"])
+    for done in range(0, len(joined), step):
+        room = joined[done : done + step]
         try:
             written = marshal.dumps(items[start + done : start + done + len(room)], 2)
         except ValueError:
@@ -58,15 +69,30 @@ def _join_equal(items: list[Any] | tuple[Any, ...], start: int, stop: int) -> Pa
         if (records["type"] != ord("s")).any() or (records["size"] != size).any():
             return None
         room[:] = records["data"]
-    return Packed(as_bytes(joined), size)
+    return Packed(data, size)
 
 
-def _join_unequal(messages: Sequence[Any], limit: Limit) -> Iterator[Packed]:
+def _join_any(messages: Sequence[Any], limit: Limit, allocate: Allocate) -> Iterator[Packed]:
+    if len(messages) < _FEW_ITEMS and sum(map(len, messages)) <= _STEP_BYTES:
+        yield join(messages)
+        return
     sizes = np.fromiter(map(len, messages), np.int64, len(messages))
-    ends = np.cumsum(sizes)
-    start = 0
-    while start < len(messages):
-        reach = ends[start] - sizes[start] + limit.size_bytes
-        stop = max(start + 1, int(np.searchsorted(ends, reach, "right")))
-        yield Packed(as_bytes(b"".join(messages[start:stop])), sizes[start:stop])
+    starts = np.concatenate(([0], np.cumsum(sizes)))
+    for start, stop in _runs(starts, 0, len(messages), limit.size_bytes):
+        if stop == start + 1:
+            yield join(messages[start:stop])
+            continue
+        data = allocate(int(starts[stop] - starts[start]))
+        for first, last in _runs(starts, start, stop, _STEP_BYTES):
+            step = slice(starts[first] - starts[start], starts[last] - starts[start])
+            data.data[step] = b"".join(messages[first:last])
+        some = sizes[start:stop]
+        yield Packed(data, int(some[0]) if some[0] and (some == some[0]).all() else some)
+
+
+def _runs(starts: Numbers, start: int, end: int, size_bytes: int) -> Iterator[tuple[int, int]]:
+    """Divides the messages from `start` to `end` into runs that fit `size_bytes`, or are one message."""
+    while start < end:
+        stop = min(end, max(start + 1, int(starts.searchsorted(starts[start] + size_bytes, "right")) - 1))
+        yield start, stop
         start = stop

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
-from ._arrays import DIGEST_BYTES, Integers, as_unsigned
+from ._arrays import DIGEST_BYTES, Integers, as_numbers
 from .v1 import hashmesh_pb2 as pb
 
 Algorithm: TypeAlias = Literal["sha256", "sha256d", "sha3-256", "keccak256", "blake3"]
@@ -36,6 +37,10 @@ class Pipeline:
 
     def __init__(self, stages: Iterable[pb.Stage] = ()) -> None:
         self.stages = tuple(stages)
+
+    @functools.cached_property
+    def _shape(self) -> Shape:
+        return Shape(self.stages)
 
     def _then(self, stage: pb.Stage) -> Pipeline:
         return Pipeline((*self.stages, stage))
@@ -111,7 +116,7 @@ class Pipeline:
         stage = pb.MerkleStage(
             scheme=name,
             leaves=_choose("leaves", leaves or "", pb.MerkleStage.Leaves.keys(), "LEAVES_"),
-            prove=() if isinstance(prove, str) else as_unsigned("prove", prove, 64).tolist(),
+            prove=() if isinstance(prove, str) else as_numbers("prove", prove, 64, "u8").tolist(),
             prove_all=isinstance(prove, str),
             depth=depth,
             mix_in_length=mix_in_length,
@@ -123,13 +128,25 @@ def adds_keys(stage: pb.Stage) -> bool:
     return stage.dedup.mode == pb.DedupStage.MODE_ADD
 
 
+def shape_of(pipeline: Pipeline | Algorithm) -> Shape:
+    if not isinstance(pipeline, Pipeline | str):
+        raise TypeError(f"the first argument is a Pipeline or an algorithm, not {type(pipeline).__name__}")
+    return pipeline._shape if isinstance(pipeline, Pipeline) else _shape_of_algorithm(pipeline)
+
+
+@functools.cache
+def _shape_of_algorithm(algorithm: Algorithm) -> Shape:
+    return Pipeline().hash(algorithm)._shape
+
+
 class Shape:
     """What a pipeline takes and gives."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
-        stages = pipeline.stages
+    def __init__(self, stages: tuple[pb.Stage, ...]) -> None:
         if not stages:
             raise ValueError("the pipeline has no stage")
+        self.stages = stages
+        self.encoded = pb.HashRequest(pipeline=stages).SerializeToString()
         kinds = {stage.WhichOneof("kind") for stage in stages}
         self.indexes = [stage.dedup.index for stage in stages if stage.HasField("dedup")]
         self.adds_keys = any(map(adds_keys, stages))
@@ -140,3 +157,8 @@ class Shape:
         self.has_groups = bool(kinds & {"smallest", "sort", "merkle"})
         # A message's results depend on what the call itself holds of earlier ones.
         self.keeps_state = self.has_groups or stages[0].hash.linked
+        self._kept = [stage.smallest.k for stage in stages if stage.HasField("smallest")]
+
+    def most_results(self, groups: int, messages: int) -> int:
+        """For so many groups, which hold so many messages together."""
+        return groups if self.gives_roots else min([messages, *(k * groups for k in self._kept)])

@@ -16,13 +16,13 @@ import numpy as np
 from grpc import StatusCode
 from numpy.typing import NDArray
 
-from ._arrays import Bytes, as_bytes
+from ._arrays import Bytes
 from ._errors import Error
 from .v1 import hashmesh_pb2 as pb
 from .v1 import region_pb2
 
 # Less than this travels sooner through the socket.
-SMALLEST_SHARED_BYTES = 128 << 10
+_SMALLEST_SHARED_BYTES = 128 << 10
 _PACKET_BYTES = 4096
 _ROW_BYTES = 128
 _UNIT_BYTES = 2 << 20
@@ -32,6 +32,7 @@ class _Region(mmap.mmap):
     id: bytes
     instance: bytes
     address: int
+    is_scratch = False
 
 
 class Regions:
@@ -47,27 +48,34 @@ class Regions:
 
     def forget(self) -> None:
         """Reuses none of the regions made so far. The daemon may still write to those of a cancelled call."""
-        self._idle_for_requests: deque[_Region] = deque(maxlen=12)
+        # A request of a list holds two: one for its data, and one for its results.
+        self._idle_for_requests: deque[_Region] = deque(maxlen=20)
         self._idle_for_results: deque[_Region] = deque(maxlen=2)
 
+    def suits(self, size_bytes: int) -> bool:
+        """Whether so much should travel through shared memory."""
+        return self._required or size_bytes >= _SMALLEST_SHARED_BYTES
+
     def create(self, size_bytes: int) -> Bytes | None:
-        """Zeroed memory. Like the two below, gives None if the daemon refuses and sharing is not required."""
+        """Zeroed memory. Like those below, gives None if the daemon refuses and sharing is not required."""
         region = self._try_grant(size_bytes)
         return None if region is None else np.frombuffer(region, np.uint8)
 
     def borrow_for_results(self, size_bytes: int) -> Bytes | None:
         return self._borrow(self._idle_for_results, size_bytes)
 
+    def borrow_scratch(self, size_bytes: int) -> Bytes | None:
+        """Memory that the package's user never sees."""
+        return self._borrow(self._idle_for_requests, size_bytes, is_scratch=True)
+
     def place(self, inputs: Sequence[NDArray[Any]], output_sizes: Sequence[int]) -> list[Bytes] | None:
-        """One request's inputs, copied unless they are shared already, and then room for its outputs."""
-        columns = [as_bytes(column) for column in inputs]
-        if not self._required and sum(c.size for c in columns) + sum(output_sizes) < SMALLEST_SHARED_BYTES:
-            return None
+        """A request's contiguous inputs, copied unless they are shared, and then room for its outputs."""
+        columns = [column.reshape(-1).view(np.uint8) for column in inputs]
         stays = [self.holds(column) and column.flags.aligned for column in inputs]
         sizes = [0 if stay else column.size for column, stay in zip(columns, stays, strict=True)]
         sizes += output_sizes
         *starts, total = itertools.accumulate((_round_up(size, _ROW_BYTES) for size in sizes), initial=0)
-        room = self._borrow(self._idle_for_requests, total) if total else np.empty(0, np.uint8)
+        room = self.borrow_scratch(total)
         if room is None:
             return None
         placed = [room[start : start + size] for start, size in zip(starts, sizes, strict=True)]
@@ -81,6 +89,10 @@ class Regions:
     def holds(self, array: NDArray[Any]) -> bool:
         return self._find(array) is not None
 
+    def is_scratch(self, array: NDArray[Any]) -> bool:
+        region = self._find(array)
+        return region is not None and region.is_scratch
+
     def span(self, array: Bytes) -> pb.Span | None:
         """Names contiguous bytes that are shared, unless there are none."""
         region = self._find(array) if array.size else None
@@ -93,11 +105,14 @@ class Regions:
             owner = owner.obj if isinstance(owner, memoryview) else owner.base
         return owner if isinstance(owner, _Region) and owner.instance == self._daemon.instance else None
 
-    def _borrow(self, idle: deque[_Region], size_bytes: int) -> Bytes | None:
+    def _borrow(self, idle: deque[_Region], size_bytes: int, *, is_scratch: bool = False) -> Bytes | None:
+        if not size_bytes:
+            return np.empty(0, np.uint8)
         rounded = _round_up(size_bytes, _UNIT_BYTES)
         region = _take(idle, rounded) or self._try_grant(rounded)
         if region is None:
             return None
+        region.is_scratch = is_scratch
         # Every view of this array keeps it alive, so the region is idle again only when the last has gone.
         lease = np.frombuffer(region, np.uint8)
         weakref.finalize(lease, idle.append, region)

@@ -1,7 +1,6 @@
 """What a job needs to go on after a broken connection."""
 
 import secrets
-import threading
 import time
 
 from grpc import StatusCode
@@ -9,9 +8,9 @@ from grpc import StatusCode
 from ._arrays import Bytes
 from ._batch import Packed
 from ._daemon import Daemon
-from ._errors import Error, is_break
+from ._errors import Error
 from ._index import describe_index, has_key
-from ._pipeline import Pipeline, Shape, adds_keys
+from ._pipeline import Shape, adds_keys
 from .v1 import hashmesh_pb2 as pb
 
 _LONGEST_KEPT_BYTES = 64 << 20
@@ -20,13 +19,14 @@ _LONGEST_PAUSE_SECONDS = 0.5
 
 
 class Replay:
-    def __init__(self, daemon: Daemon, pipeline: Pipeline, shape: Shape) -> None:
-        self._daemon, self._stages, self._shape = daemon, pipeline.stages, shape
-        adding = next((stage.dedup for stage in self._stages if adds_keys(stage)), None)
+    def __init__(self, daemon: Daemon, shape: Shape) -> None:
+        self._daemon, self._shape = daemon, shape
+        adding = next(filter(adds_keys, shape.stages)).dedup if shape.adds_keys else None
         # It is text, so that it can be typed into a pipeline.
         self.id = None if adding is None else adding.replay_id or secrets.token_hex(16).encode()
         self._first_position = 0 if adding is None else adding.first_position
-        self.answered_any = False
+        self.may_have_added = False
+        self._answered_any = False
         self._instance: bytes | None = None
         self._latest_result: bytes | None = None
         self._open_message: list[Packed] = []
@@ -35,21 +35,23 @@ class Replay:
         self._pause = 0.0
         self._resuming = False
 
-    def stages(self, position: int) -> list[pb.Stage]:
-        """The pipeline of a call whose first message is at `position`."""
-        stages = [pb.Stage.FromString(stage.SerializeToString()) for stage in self._stages]
-        for stage in filter(adds_keys, stages):
+    def opening(self, position: int) -> bytes:
+        """A request with only the pipeline, for a call whose first message is at `position`."""
+        if not self._shape.adds_keys:
+            return self._shape.encoded
+        request = pb.HashRequest.FromString(self._shape.encoded)
+        for stage in filter(adds_keys, request.pipeline):
             stage.dedup.replay_id = stage.dedup.replay_id or self.id or b""
             if self._resuming:
                 stage.dedup.first_position += position
-        return stages
+        return request.SerializeToString()
 
     def check_indexes(self) -> None:
         """Refuses another index of the same name, which would call new what the caller has had."""
         instance = self._daemon.description.instance
         if self._instance not in (None, instance):
             witness = self._latest_result
-            for stage in reversed(self._stages):
+            for stage in reversed(self._shape.stages):
                 if stage.HasField("hash"):
                     witness = None
                 elif stage.HasField("dedup"):
@@ -70,7 +72,7 @@ class Replay:
         )
 
     def note_answered(self, batch: Packed, digests: Bytes) -> None:
-        self.answered_any = True
+        self._answered_any = True
         if digests.size:
             self._latest_result = digests[-1].tobytes()
         if batch.finished:
@@ -82,28 +84,33 @@ class Replay:
             if self._open_bytes > _LONGEST_KEPT_BYTES:
                 self._open_message.clear()
 
-    def resume(self, error: Error, cancelled: threading.Event) -> list[Packed]:
-        """Raises `error`, or pauses and gives the answered parts of an unfinished message, to send again."""
-        if not is_break(error) or self._daemon.connection.closed:
+    def resume(self, error: Error) -> list[Packed]:
+        """Raises the break, or gives the answered parts of an unfinished message, to send again."""
+        if self._daemon.connection.closed:
             raise error
         if self._deadline is None:
             self._deadline, self._pause = time.monotonic() + self._daemon.retry_for, 0
-        if self._shape.keeps_state and self.answered_any:
+        if self._shape.keeps_state and self._answered_any:
             reason = "its pipeline has groups or links"
         elif self._open_bytes > _LONGEST_KEPT_BYTES:
             reason = f"it was over {_LONGEST_KEPT_BYTES >> 20} MiB into a message"
         elif time.monotonic() >= self._deadline:
             reason = "the time for retries ran out"
         else:
-            cancelled.wait(self._pause)
-            self._pause = min(max(2 * self._pause, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
             self._resuming = True
             parts, self._open_message, self._open_bytes = self._open_message, [], 0
             return parts
         raise Error(error.code, f"{error.message}; the run cannot resume, as {reason}") from None
 
+    def next_pause(self) -> float:
+        pause = self._pause
+        self._pause = min(max(2 * pause, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
+        return pause
+
     def explain(self, error: BaseException, position: int) -> None:
         """Tells a caller who has had the results before `position` how to learn what else was added."""
+        if not self.may_have_added:
+            return
         position = 0 if self._shape.keeps_state else position
         advice = (
             f"To learn what the run added, send its messages again from position {position}, "

@@ -1,126 +1,166 @@
 """One batch as a HashRequest, and its answer as Results."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from grpc import StatusCode
 
-from ._arrays import DIGEST_BYTES, Bytes, as_digests
+from ._arrays import DIGEST_BYTES, NO_DIGESTS, NO_NUMBERS, Bytes, Numbers, as_digests, concatenate
 from ._batch import Packed
-from ._errors import check_count
+from ._errors import Error, check_count
 from ._pipeline import Shape
 from ._regions import Regions
-from ._results import Proof, Results, to_list
+from ._results import Before, Proof, Results, to_list
 from .v1 import hashmesh_pb2 as pb
 
 _POSITION_BYTES = 8
+# Room for more would take longer to make than the socket takes to bring them.
+_MOST_SHARED_GROUP_RESULTS = 1 << 22
+_FEWEST_ENDS_FOR_NUMPY = 512
+_GROUP_ENDS_TAG = bytes([pb.HashRequest.GROUP_ENDS_FIELD_NUMBER << 3 | 2])
 
 
 class Request:
-    """Holds the shared memory that it names, so keep it until it is answered."""
+    """Holds the shared memory that it names, so keep it until it is answered.
 
-    def __init__(self, batch: Packed, shape: Shape) -> None:
+    `out` has a row for each digest. `open_messages` of the batch's first group came in earlier requests.
+    """
+
+    def __init__(self, batch: Packed, shape: Shape, out: Bytes | None = None, open_messages: int = 0) -> None:
         self.batch = batch
-        self._shape = shape
+        self._shape, self._out = shape, out
+        self._most_results = batch.finished
+        if shape.has_groups:
+            ends = batch.group_ends
+            self._most_results = shape.most_results(ends.size, ends.size and open_messages + int(ends[-1]))
         self._inputs: list[Bytes] = []
         self._digests: Bytes | None = None
         self._positions: Bytes | None = None
 
-    def encode_inline(self) -> pb.HashRequest:
-        batch = self.batch
-        request = self._start()
-        request.packed.data = batch.data.tobytes()
-        if not isinstance(batch.sizes, int):
-            request.packed.sizes.extend(batch.sizes.tolist())
-        if batch.links:
-            links = request.links
-            for field, numbers in zip(
-                (links.counts, links.children, links.offsets), batch.links, strict=True
-            ):
-                field.extend(numbers.tolist())
-        return request
+    @property
+    def size_bytes(self) -> int:
+        """About how much it carries, there and back."""
+        return self.batch.data.size + self._most_results * DIGEST_BYTES
 
-    def encode_shared(self, regions: Regions, out: Bytes | None) -> pb.HashRequest | None:
-        """Gives None if it should go inline. The digests go straight to `out`, if that is shared."""
-        batch, shape = self.batch, self._shape
-        sizes = np.zeros(0, np.int64) if isinstance(batch.sizes, int) else batch.sizes
-        lists = [numbers.astype("<u4") for numbers in (sizes, *(batch.links or ()))]
-        # Groups give few results, or very many at once, so theirs come inline.
-        results = 0 if shape.has_groups else batch.finished
-        if out is not None and not regions.holds(out):
-            out = None
-        rooms = [results * DIGEST_BYTES * (out is None), results * _POSITION_BYTES * shape.gives_positions]
-        placed = regions.place([batch.data, *lists], rooms)
+    def encode_inline(self) -> bytes:
+        batch = self.batch
+        packed: dict[str, Any] = {"data": batch.data.tobytes()}
+        if not isinstance(batch.sizes, int):
+            packed["sizes"] = batch.sizes.tolist()
+        links = batch.links and {
+            name: numbers.tolist()
+            for name, numbers in zip(("counts", "children", "offsets"), batch.links, strict=True)
+        }
+        return self._encode(packed, links=links)
+
+    def encode_shared(self, regions: Regions) -> bytes | None:
+        """Gives None if there is no region for it. The digests go straight to `out`, if that is shared."""
+        batch = self.batch
+        inputs = {"shared": batch.data}
+        if not isinstance(batch.sizes, int):
+            inputs["shared_sizes"] = batch.sizes.astype("<u4")
+        links = ("shared_counts", "shared_children", "shared_offsets") if batch.links else ()
+        too_many = self._shape.has_groups and self._most_results > _MOST_SHARED_GROUP_RESULTS
+        results = 0 if too_many else self._most_results
+        out = self._out if self._out is not None and regions.holds(self._out) else None
+        rooms = (
+            results * DIGEST_BYTES * (out is None),
+            results * _POSITION_BYTES * self._shape.gives_positions,
+        )
+        placed = regions.place([*inputs.values(), *(batch.links or ())], rooms)
         if placed is None:
             return None
         *self._inputs, digests, positions = placed
-        data, shared_sizes, *links = map(regions.span, self._inputs)
-
-        request = self._start()
-        request.packed.MergeFrom(pb.Packed(shared=data, shared_sizes=shared_sizes))
+        spans = list(map(regions.span, self._inputs))
+        fields: dict[str, Any] = {}
         if links:
-            counts, children, offsets = links
-            request.links.MergeFrom(
-                pb.Links(shared_counts=counts, shared_children=children, shared_offsets=offsets)
-            )
+            fields["links"] = dict(zip(links, spans[len(inputs) :], strict=True))
         if results:
             self._digests, self._positions = as_digests(digests) if out is None else out, positions
-            spans = pb.HashRequest(
-                output=regions.span(self._digests), positions_output=regions.span(positions)
-            )
-            request.MergeFrom(spans)
-        return request
+            fields.update(output=regions.span(self._digests), positions_output=regions.span(positions))
+        return self._encode(dict(zip(inputs, spans, strict=False)), **fields)
 
-    def _start(self) -> pb.HashRequest:
+    def _encode(self, packed: dict[str, Any], **fields: Any) -> bytes:
         batch = self.batch
-        request = pb.HashRequest(last_message_continues=batch.continues, group_ends=batch.group_ends.tolist())
         if isinstance(batch.sizes, int):
-            request.packed.message_size = batch.sizes
-        return request
+            packed["message_size"] = batch.sizes
+        request = pb.HashRequest(packed=packed, last_message_continues=batch.continues, **fields)
+        return request.SerializeToString() + _encode_group_ends(batch.group_ends)
 
-    def decode(self, responses: Iterable[pb.HashResponse], shift: int, *, groups: int) -> Results:
-        """Checks the answer against the request. The results may view its shared memory.
+    def decode(self, responses: Sequence[pb.HashResponse], before: Before, shift: int = 0) -> Results:
+        """Checks the answer against the request. The results are copies, with their digests in any `out`.
 
         `shift` turns the call's positions into the input's.
         """
-        shape, messages = self._shape, self.batch.finished
-        digests, emitted = [], []
-        inline_positions: list[int] = []
-        group_ends: list[int] = []
-        mutated: list[int] = []
+        shape, messages, groups = self._shape, self.batch.finished, self.batch.group_ends.size
+        digests, emitted, positions, group_ends, mutated = [], [], [], [], []
         proofs: list[Proof] = []
         count = 0
         for response in responses:
-            digests.append(response.digests)
-            emitted.append(response.message_digests)
-            inline_positions += response.positions
-            group_ends += (count + end for end in response.group_ends)
-            mutated += response.mutated_groups
-            proofs += map(_proof, response.proofs)
+            if data := response.digests:
+                digests.append(np.frombuffer(data, np.uint8))
+            if data := response.message_digests:
+                emitted.append(np.frombuffer(data, np.uint8))
+            if response.positions:
+                positions.append(np.array(response.positions, np.int64))
+            if response.group_ends:
+                group_ends.append(np.array(response.group_ends, np.int64) + count)
+            if response.mutated_groups:
+                mutated.append(np.array(response.mutated_groups, np.int64))
+            if response.proofs:
+                proofs += map(_proof, response.proofs)
             count += response.count
-        inline_digests, message_digests = b"".join(digests), b"".join(emitted)
+        ends = concatenate(group_ends, NO_NUMBERS)
 
-        check_count("answers", min(len(digests), 1), 1)
-        check_count("group ends", len(group_ends), groups)
+        if not responses or responses[-1].more:
+            raise Error(StatusCode.DATA_LOSS, "the daemon ended the call before the end of an answer")
+        check_count("group ends", ends.size, groups)
+        check_count("results", count, self._most_results, exact=not shape.gives_positions)
         if shape.has_groups:
-            check_count("results", count, groups if shape.gives_roots else max(group_ends, default=0))
-        else:
-            check_count("results", count, messages, exact=shape.only_hashes)
+            check_count("results", count, int(ends.max(initial=0)))
         inline = count if self._digests is None else 0
-        check_count("bytes of digests", len(inline_digests), inline * DIGEST_BYTES)
-        check_count("positions", len(inline_positions), inline * shape.gives_positions)
-        check_count("bytes of emitted digests", len(message_digests), messages * shape.emits * DIGEST_BYTES)
+        check_count("bytes of digests", sum(map(len, digests)), inline * DIGEST_BYTES)
+        check_count("positions", sum(map(len, positions)), inline * shape.gives_positions)
+        check_count("bytes of emitted digests", sum(map(len, emitted)), messages * shape.emits * DIGEST_BYTES)
 
-        positions = np.array(inline_positions, np.int64)
-        if self._positions is not None:
-            positions = self._positions.view("<i8")[:count]
+        if self._digests is not None:
+            digests = [self._digests[:count].reshape(-1)]
+        if self._positions is not None and self._positions.size:
+            positions = [self._positions.view("<i8")[:count].copy()]
+        numbers = concatenate(positions, NO_NUMBERS)
         return Results(
-            digests=as_digests(inline_digests) if self._digests is None else self._digests[:count],
-            positions=positions + shift,
-            group_ends=np.array(group_ends, np.int64),
-            mutated_groups=np.array(mutated, np.int64),
-            proofs=proofs,
-            message_digests=as_digests(message_digests),
+            self._out if self._out is not None and self._digests is self._out else _copy(digests, self._out),
+            numbers + shift if shift else numbers,
+            ends,
+            concatenate(mutated, NO_NUMBERS),
+            proofs,
+            _copy(emitted, None),
+            *before,
         )
+
+
+def _copy(parts: list[Bytes], out: Bytes | None) -> Bytes:
+    if not parts:
+        return NO_DIGESTS if out is None else out
+    return np.concatenate(parts, out=None if out is None else out.reshape(-1)).reshape(-1, DIGEST_BYTES)
+
+
+def _encode_group_ends(ends: Numbers) -> bytes:
+    """The field, to be appended to a request. protobuf takes a list one Python number at a time."""
+    if ends.size < _FEWEST_ENDS_FOR_NUMPY:
+        return pb.HashRequest(group_ends=ends.tolist()).SerializeToString() if ends.size else b""
+    field = _varints(ends)
+    return _GROUP_ENDS_TAG + _varints(np.array([len(field)])) + field
+
+
+def _varints(numbers: Numbers) -> bytes:
+    """Each is padded to four bytes, which protobuf allows. They must be under 2**28."""
+    words = numbers.astype("<u4")
+    for high_bits in 0xFFFFFF80, 0xFFFF8000, 0xFF800000:
+        words += words & high_bits
+    words |= 0x808080
+    return words.tobytes()
 
 
 def _proof(proof: pb.Proof) -> Proof:

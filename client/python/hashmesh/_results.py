@@ -2,13 +2,10 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ._arrays import DIGEST_BYTES, Bytes, Numbers, as_digests
+from ._arrays import DIGEST_BYTES, NO_DIGESTS, NO_NUMBERS, Bytes, Numbers, as_digests, concatenate
 
 
 def to_list(digests: Bytes) -> list[bytes]:
@@ -61,40 +58,23 @@ class Results:
         return itertools.starmap(slice, itertools.pairwise([0, *self.group_ends.tolist()]))
 
 
-class _Column:
-    """Rows that are appended, with room for more."""
+class Before(NamedTuple):
+    """How much came before an answer, in the order of the last fields of Results."""
 
-    def __init__(self, room: NDArray[Any]) -> None:
-        self._room = room
-        self.count = 0
-
-    def append(self, rows: NDArray[Any]) -> None:
-        end = self.count + len(rows)
-        if end > len(self._room):
-            before = self.rows()
-            self._room = np.empty((max(end, 2 * self.count), *before.shape[1:]), before.dtype)
-            self._room[: self.count] = before
-        # NumPy copies nothing if the rows lie there already.
-        self._room[self.count : end] = rows
-        self.count = end
-
-    def rows(self) -> NDArray[Any]:
-        return self._room[: self.count]
+    results: int = 0
+    groups: int = 0
+    messages: int = 0
 
 
-def collect(parts: Iterable[Results], room: Bytes | None = None) -> Results:
-    """Copies consecutive results into one, with the digests in `room` if they fit."""
-    digests = _Column(np.empty((0, DIGEST_BYTES), np.uint8) if room is None else room)
-    emitted = _Column(np.empty((0, DIGEST_BYTES), np.uint8))
-    positions, group_ends, mutated = (_Column(np.empty(0, np.int64)) for _ in range(3))
-    proofs = []
-    for part in parts:
-        group_ends.append(part.group_ends + digests.count)
-        digests.append(part.digests)
-        positions.append(part.positions)
-        mutated.append(part.mutated_groups)
-        emitted.append(part.message_digests)
-        proofs += part.proofs
+def collect(parts: Sequence[Results], room: Bytes | None) -> Results:
+    """Joins all the results of a run. Their digests lie in `room` already, unless it is too small."""
+    count = sum(len(part.digests) for part in parts)
+    in_room = None if room is None or count > len(room) else room[:count]
     return Results(
-        digests.rows(), positions.rows(), group_ends.rows(), mutated.rows(), proofs, emitted.rows()
+        concatenate([part.digests for part in parts], NO_DIGESTS) if in_room is None else in_room,
+        concatenate([part.positions for part in parts], NO_NUMBERS),
+        concatenate([part.group_ends + part.first_index for part in parts], NO_NUMBERS),
+        concatenate([part.mutated_groups for part in parts], NO_NUMBERS),
+        [proof for part in parts for proof in part.proofs],
+        concatenate([part.message_digests for part in parts], NO_DIGESTS),
     )

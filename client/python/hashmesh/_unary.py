@@ -1,0 +1,65 @@
+"""Runs an input that fits one request as a unary call. A stream costs two threads and several round trips."""
+
+from grpc import StatusCode
+
+from ._arrays import Bytes
+from ._batch import Packed
+from ._daemon import Daemon
+from ._errors import Error, is_break
+from ._pipeline import Shape
+from ._replay import Replay
+from ._request import Request
+from ._results import Before, Results
+from .v1 import hashmesh_pb2 as pb
+
+_REFUSALS = {StatusCode.INVALID_ARGUMENT, StatusCode.NOT_FOUND, StatusCode.UNAUTHENTICATED}
+
+
+def try_unary(
+    daemon: Daemon, shape: Shape, replay: Replay, batch: Packed, out: Bytes | None
+) -> Results | None:
+    """Gives None if a Job must run the batch instead.
+
+    It trusts what the client last heard of the daemon, and does not work out how large proofs may be. So it
+    leaves every failure to the Job as well, which asks afresh, and then succeeds or meets the same error.
+    """
+    request = Request(batch, shape, out)
+    spread = daemon.should_spread(shape, batch)
+    encoded = _encode(daemon, shape, request, spread)
+    if encoded is None:
+        return None
+    replay.may_have_added = shape.adds_keys
+    try:
+        response = daemon.connection.ask(
+            "HashService/Hash", replay.opening(0) + encoded, pb.HashResponse, timed=False, spread=spread
+        )
+    except BaseException as error:
+        refused = isinstance(error, Error) and error.code in _REFUSALS
+        if not refused and not spread and (regions := daemon.regions):
+            regions.forget()
+        if not isinstance(error, Error):
+            raise
+        if is_break(error):
+            replay.resume(error)
+        elif refused and len(shape.indexes) == 1:
+            # If the Job cannot even open its call, then this one added nothing, or the index is gone.
+            replay.may_have_added = False
+        return None
+    return request.decode([response], Before())
+
+
+def _encode(daemon: Daemon, shape: Shape, request: Request, spread: bool) -> bytes | None:
+    batch, regions = request.batch, daemon.regions
+    if batch.group_ends.size + shape.emits * batch.finished > daemon.description.limits.response_results:
+        return None
+    if spread or not regions or not regions.suits(request.size_bytes):
+        return request.encode_inline() if batch.fits(daemon.socket_limit) else None
+    # No later call can be sure to stop a broken unary one, which would add whatever its memory held by then.
+    if shape.adds_keys and regions.holds(batch.data) and not regions.is_scratch(batch.data):
+        return None
+    if not batch.fits(daemon.in_place_limit if regions.holds(batch.data) else daemon.shared_limit):
+        return None
+    try:
+        return request.encode_shared(regions)
+    except Error:
+        return None
