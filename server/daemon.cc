@@ -7,6 +7,7 @@
 #include "common/status.h"
 #include "device/check.h"
 #include "server/address.h"
+#include "server/callback_waker.h"
 #include "server/catalog.h"
 #include "server/health_service.h"
 #include "server/http_server.h"
@@ -71,6 +72,7 @@ struct Daemon::Parts {
   std::unique_ptr<HashService> service;
   std::unique_ptr<IndexService> index_service;
   std::unique_ptr<grpc::Server> server;
+  CallbackWaker waker;
   std::optional<device::Ticker> clock;
   std::optional<device::Ticker> self_tester;
 
