@@ -13,13 +13,6 @@
 namespace hashmesh::server {
 namespace {
 
-// A batch is often back from the nodes sooner than a sleeping thread wakes, so the thread that read it stays
-// a moment to write its answer: for a fixed time, and about as long again as it took to copy the payload.
-constexpr std::chrono::microseconds kLinger(40);
-constexpr size_t kCopiedBytesPerNs = 10;
-constexpr size_t kLargeBatchBytes = size_t{256} << 10;
-constexpr uint32_t kBatchesBetweenFailedLingers = 4;
-constexpr std::chrono::microseconds kReadyRead(15);
 // A client's first window.
 constexpr size_t kSmallResponseBytes = size_t{64} << 10;
 
@@ -45,7 +38,8 @@ Call::Call(const CallContext& context, Method method, grpc::CallbackServerContex
     : Rpc(context, method, rpc),
       leases_(context.catalog, context.replays),
       decoder_(NewDecoder(context, method, leases_)),
-      allowance_(context.calls, context.limits) {}
+      allowance_(context.calls, context.limits),
+      linger_(context.engine.device(), IsUnary(method)) {}
 
 void Call::Begin() {
   leases_.SetHolder(weak_from_this());
@@ -162,26 +156,13 @@ absl::Status Call::Submit(device::Batch batch) {
   HASHMESH_ASSIGN_OR_RETURN(const uint64_t queued_bytes, allowance_.TakeBatch(batch, read_bytes_));
   context_.metrics.CountBatch(batch.data.size, batch.data.place == device::Place::kShared);
   const auto now = std::chrono::steady_clock::now();
-  const std::chrono::nanoseconds linger = LingerFor(batch, now);
+  const std::chrono::nanoseconds budget = linger_.BudgetFor(batch, /*alone=*/unanswered_.empty(), now);
   unanswered_.push_back({.accepted_at = now,
                          .queued_bytes = queued_bytes,
                          .silent = read_end_ && batch.marks->group_ends.empty()});
   stream_->Submit(std::move(batch));
-  if (linger.count() != 0 && !stream_->Linger(linger)) batches_until_linger_ = kBatchesBetweenFailedLingers;
+  if (budget.count() != 0 && !stream_->Linger(budget)) linger_.OnMiss();
   return absl::OkStatus();
-}
-
-std::chrono::nanoseconds Call::LingerFor(const device::Batch& batch,
-                                         std::chrono::steady_clock::time_point now) {
-  if (batches_until_linger_ != 0 && --batches_until_linger_ != 0) return {};
-  const size_t copied = batch.data.place == device::Place::kShared ? 0 : batch.data.size;
-  // A client that had nothing ready to be read is waiting for this very answer. Small requests that are
-  // queued up are better overlapped.
-  const bool awaited = IsUnary(method_) || now - read_started_at_ > kReadyRead;
-  if (!unanswered_.empty() || (!awaited && copied < kLargeBatchBytes)) return {};
-  // On the CPU the spinning would take a core from the nodes.
-  if (context_.engine.device() != device::Device::kCuda && batch.data.size >= kLargeBatchBytes) return {};
-  return kLinger + std::chrono::nanoseconds(copied / kCopiedBytesPerNs);
 }
 
 void Call::Pump() {
@@ -218,7 +199,7 @@ void Call::ReadIfRoom() {
   SetHeld(wanted && !room);
   if (!wanted || !room) return;
   reading_ = true;
-  read_started_at_ = std::chrono::steady_clock::now();
+  linger_.OnReadStarted();
   Read();
 }
 

@@ -16,6 +16,7 @@
 #include "server/allowance.h"
 #include "server/codec.h"
 #include "server/leases.h"
+#include "server/linger.h"
 #include "server/rpc.h"
 
 namespace hashmesh::server {
@@ -76,7 +77,6 @@ class Call : public device::Listener,
   void Abort(absl::Status status);
   void Accept();
   absl::Status Submit(device::Batch batch);
-  std::chrono::nanoseconds LingerFor(const device::Batch& batch, std::chrono::steady_clock::time_point now);
   void Pump();
   void Respond(Response& response);
   void ReadIfRoom();
@@ -97,13 +97,12 @@ class Call : public device::Listener,
 
   // The driver's.
   Allowance allowance_;
+  Linger linger_;
   std::unique_ptr<device::Stream> stream_;
   std::unique_ptr<Encoder> encoder_;
   std::deque<Unanswered> unanswered_;
   std::optional<absl::Status> end_status_;  // Set once nothing more will be read.
-  std::chrono::steady_clock::time_point read_started_at_;
-  uint32_t batches_until_linger_ = 0;
-  uint32_t seconds_waited_ = 0;  // For the client, to read or to write.
+  uint32_t seconds_waited_ = 0;             // For the client, to read or to write.
   bool ends_with_large_response_ = false;
   bool reading_ = false;
   bool writing_ = false;
