@@ -58,7 +58,7 @@ def measure(job, messages, seconds, check=None, runs=3):
 
 def require(right):
     if not right:
-        sys.exit("a digest is wrong")
+        sys.exit("a result is wrong")
 
 
 def describe(client, options):

@@ -103,7 +103,7 @@ def main():
     parser.add_argument("--seconds", type=float, help="the least time for each figure: 1, or 0.04 in a sweep")
     parser.add_argument("--shrink", type=int, default=1, help="divide the size of each input by this")
     parser.add_argument("--batch-bytes", type=int, help="the most payload in a request")
-    parser.add_argument("--sweep", action="store_true", help="time every algorithm and form, at many sizes")
+    parser.add_argument("--sweep", action="store_true", help="time every stage and form, at many sizes")
     parser.add_argument(
         "--filter", nargs="+", default=[""], help="sweep only the names that hold one of these"
     )
@@ -115,10 +115,14 @@ def main():
     if not 1 <= options.shrink <= 65536:
         parser.error("--shrink must lie from 1 to 65536")
 
+    # The sweep has small calls too, which by default go through the socket.
+    transport = "auto" if options.sweep else "shared"
     with (
         start_daemon(options.daemon, options.device) as address,
-        hashmesh.Client(address, transport="shared", batch_bytes=options.batch_bytes) as client,
+        hashmesh.Client(address, transport=transport, batch_bytes=options.batch_bytes) as client,
     ):
+        if client.why_not_shared:
+            sys.exit(client.why_not_shared)
         print(describe(client, options), file=sys.stderr if options.json else sys.stdout, flush=True)
         (sweep if options.sweep else run_rows)(client, options)
 

@@ -1,44 +1,25 @@
-"""Times every algorithm from Python at many sizes, as a list, a buffer and a region."""
+"""Times every algorithm and stage from Python at many sizes, as a list, a buffer and a region."""
 
+import functools
 import json
 import signal
 import sys
 import time
 
 import numpy as np
-from python_harness import as_rows, hashlib_loop, measure, require
+from python_harness import hashlib_loop, measure, require
+from python_jobs import BULK_MESSAGES, INDEX, LARGEST_GROUP, MESSAGE_SIZES, plan
+from python_oracles import IN_HASHLIB, LINK_OFFSET, Expected, expect, sample, spread
 
 import hashmesh
 
-ALGORITHMS = ["sha256", "sha256d", "sha3-256", "keccak256", "blake3"]
-IN_HASHLIB = ALGORITHMS[:3]
-MESSAGE_SIZES = [1, 33, 80, 1000, 70_000, 5_000_000]
-BATCHES = [1, 7, 32, 200, 1000, 4000, 16_000, 64_000, 250_000, 1_000_000]
-FORMS = ["list", "buffer", "region"]
-# A bulk batch in a region. The other forms take a sixteenth.
-BULK_BYTES = 64 << 20
-BULK_MESSAGES = 1 << 20
-SAMPLE_BYTES = 1 << 20
-SAMPLE_MESSAGES = 256
-# A run that would take more figures' time than this is cut short.
-LONGEST_RUN_FIGURES = 4
-DEADLINE_SECONDS = 5
-LEGEND = """Rates are in M msg/s. `cpu` is a hashlib loop. % is of the lowest ceiling: packing the messages,
-a call that does no work, or with --beside the C++ client. `x10 R` is ten times the calls taking R times as
-long. hashlib has no Keccak-256 or BLAKE3, so those are checked against a smaller call to the daemon."""
-
-
-def plan(shrink):
-    """Gives each cell's job, algorithm, form, message size and batch size."""
-    for batch in BATCHES:
-        count = max(batch // shrink, 1) if batch > 1000 else batch
-        for form in FORMS:
-            yield f"sha256d/batch={batch}", "sha256d", form, 64, count
-    for algorithm in ALGORITHMS:
-        for size in MESSAGE_SIZES:
-            for form in FORMS:
-                count = min(BULK_MESSAGES, BULK_BYTES // size) // (1 if form == "region" else 16) // shrink
-                yield f"{algorithm}/bytes={size}", algorithm, form, size, max(count, 1)
+# Ten times the volume gives way to twice, if it would take more figures' time than this.
+LONGEST_RUN_FIGURES = 30
+DEADLINE_SECONDS = 10
+LEGEND = """Rates are in M msg/s. `loop` is hashlib, and with --beside `cpu` is the best CPU code. % is of the
+lowest ceiling: packing the messages, a call that does no work, or with --beside the C++ client. `x10 R` is
+ten times the calls taking R times as long. Keccak-256, BLAKE3 and trees are checked by other calls to the
+daemon, and the rest without it."""
 
 
 class Bench:
@@ -47,67 +28,118 @@ class Bench:
     def __init__(self, client, options):
         self.client = client
         self.seconds = options.seconds
-        size = max(BULK_BYTES // options.shrink, *MESSAGE_SIZES)
-        self.data = np.random.default_rng(0).bytes(size)
-        self.region = client.zeros(size)
-        self.region[:] = np.frombuffer(self.data, np.uint8)
-        self.out = client.zeros((max(BULK_MESSAGES // options.shrink, 1000), 32))
         self.idle_calls = measure(client.list_indexes, 1, self.seconds)[0]
-
-    def listed(self, size, places):
-        return [self.data[place * size : (place + 1) * size] for place in places]
-
-    def inputs(self, form, size, count):
-        """The messages, where their digests go, and the copy that the client cannot avoid."""
-        if form == "region":
-            return self.region[: count * size].reshape(count, size), self.out[:count], None
-        if form == "list":
-            messages = self.listed(size, range(count))
-            return messages, None, lambda: self.copy(b"".join(messages))
-        view = memoryview(self.data)[: count * size]
-        return hashmesh.Batch(view, message_size=size), None, lambda: self.copy(view)
+        self.ranks = np.arange(
+            max(LARGEST_GROUP // options.shrink, max(MESSAGE_SIZES) // 32), dtype=np.uint64
+        )
+        self.data = np.random.PCG64(0).random_raw(4 * len(self.ranks)).view(np.uint8)
+        self.region = client.zeros(len(self.data))
+        self.copy(self.data)
+        self.out = client.zeros((max(BULK_MESSAGES // options.shrink, 1000), 32))
+        self.index = client.create_index(INDEX, ephemeral=True)
+        self.expect = functools.cache(lambda job, count: expect(client, job, self.rows("region", job, count)))
 
     def copy(self, data):
         self.region[: len(data)] = np.frombuffer(data, np.uint8)
 
-    def expect(self, algorithm, size, count):
-        """Some places in the batch, their digests, and hashlib's rate."""
-        sampled = max(min(count, SAMPLE_MESSAGES, SAMPLE_BYTES // size), 1)
-        places = np.linspace(count - 1, 0, sampled, dtype=int)
-        sample = self.listed(size, places.tolist())
-        if algorithm not in IN_HASHLIB:
-            return places, self.client.hash(algorithm, sample), None
-        rate = measure(lambda: hashlib_loop(sample, algorithm), sampled, self.seconds / 40, runs=1)[0]
-        return places, as_rows(hashlib_loop(sample, algorithm)), rate
+    def rows(self, form, job, count, call=0):
+        memory = self.region if form == "region" else self.data
+        return memory[call * count * job.size :][: count * job.size].reshape(count, job.size)
 
-    def time(self, algorithm, form, size, count, native):
-        messages, out, pack = self.inputs(form, size, count)
-        places, expected, baseline = self.expect(algorithm, size, count)
+    def stateless(self, job, form, count):
+        """Gives a function that makes a call and its check, and the copy that the client cannot avoid."""
+        messages = rows = self.rows(form, job, count)
+        expected = self.expect(job, count)
+        only_hashes = job.pipeline.stages[0].HasField("hash")
+        out = self.out[:count] if form == "region" and only_hashes else None
+        if form == "list":
+            messages = rows.view(f"V{job.size}").ravel().tolist()
+        elif job.link_distance:
+            children = np.arange(count - job.link_distance)
+            counts = (np.arange(count) >= job.link_distance).astype(int)
+            links = hashmesh.Links(counts, children, np.full_like(children, LINK_OFFSET))
+            messages = hashmesh.Batch(rows, links=links)
 
-        def run(calls):
-            seconds = 0
-            for _ in range(calls):
-                start = time.perf_counter()
-                digests = self.client.hash(algorithm, messages, out=out)
-                seconds += time.perf_counter() - start
-                require(len(digests) == count and np.array_equal(digests[places], expected))
-                if out is not None:
-                    out[places] = 0
-                del digests
-            return seconds
+        def check(results):
+            require(expected.matches(results))
+            results.digests[expected.places] = 0
 
+        run = functools.partial(
+            self.client.run, job.pipeline, messages, group_size=job.group or None, out=out
+        )
+        return lambda _call: (run, check), lambda: self.copy(
+            b"".join(messages) if form == "list" else rows.ravel()
+        )
+
+    def on_index(self, job, form, count):
+        """Likewise."""
+        places, operation = spread(count), job.stage.removeprefix("index-")
+
+        def prepare(call):
+            keys, values = self.rows(form, job, count, call), self.ranks[call * count :][:count]
+            if operation == "dedup":
+                expected = Expected(count, places, keys[places], places)
+                return lambda: self.client.run(job.pipeline, keys), lambda got: require(expected.matches(got))
+            if operation == "find":
+                return (
+                    lambda: self.index.find(keys),
+                    lambda got: require(
+                        got.found.all() and np.array_equal(got.values[places], values[places])
+                    ),
+                )
+            arguments = [keys] if operation == "remove" else [keys, values]
+            return (
+                lambda: getattr(self.index, operation)(*arguments),
+                lambda found: require(np.count_nonzero(found) == (0 if operation == "insert" else count)),
+            )
+
+        return prepare, lambda: self.copy(self.rows(form, job, count).ravel())
+
+    def run(self, job, count, prepare, calls):
+        """The seconds that so many calls take."""
+        if job.uses_index:
+            keys = self.rows("region", job, calls * count)
+            if job.stage in ("dedup", "index-insert"):
+                self.index.remove(keys)
+            else:
+                self.index.insert(keys, self.ranks[: len(keys)])
+        seconds = 0
+        for number in range(calls):
+            call, check = prepare(number)
+            start = time.perf_counter()
+            results = call()
+            seconds += time.perf_counter() - start
+            check(results)
+            del results
+        return seconds
+
+    def time(self, job, form, count, native):
+        prepare, pack = (self.on_index if job.uses_index else self.stateless)(job, form, count)
+        run = functools.partial(self.run, job, count, prepare)
         longest = LONGEST_RUN_FIGURES * self.seconds
-        first = run(1)
-        calls = max(int(self.seconds / 10 / first), 1)
-        small = first if first > 2 * longest else run(calls)
-        ratio = max(min(10, int(longest / small)), 1)
-        large = run(ratio * calls) if ratio > 1 else small
-        ceilings = {"idle call": count * self.idle_calls, "C++": native or np.inf}
-        if pack:
+        run(1)
+        warm = run(1)
+        calls = max(int(self.seconds / 10 / warm), 1)
+        if job.uses_index:
+            calls = min(calls, len(self.ranks) // count // 10)
+        small = run(calls) if calls > 1 else warm
+        ratio = 10 if 10 * small <= longest else 2
+        large = run(ratio * calls)
+
+        ceilings = {"idle call": count * self.idle_calls, "C++": native.get("value", np.inf)}
+        if form != "region":
             ceilings["packing"] = measure(pack, count, self.seconds / 40, runs=1)[0]
+        loop = None
+        if job.stage in IN_HASHLIB:
+            _, messages = sample(self.rows(form, job, count))
+            loop = measure(
+                lambda: hashlib_loop(messages, job.stage), len(messages), self.seconds / 40, runs=1
+            )[0]
         return {
             "value": ratio * calls * count / large / 1e6,
-            "baseline": baseline,
+            "hashlib": loop,
+            "baseline": native.get("baseline"),
+            "baseline_name": native.get("baseline_name"),
             "ceiling": min(ceilings.values()),
             "ceiling_name": min(ceilings, key=ceilings.get),
             "volume_ratio": ratio,
@@ -120,10 +152,10 @@ def share(cell):
 
 
 def as_line(cell):
-    baseline = f"{cell['baseline']:.4g}" if cell["baseline"] else "-"
+    loop, baseline = (f"{cell[name]:.4g}" if cell[name] else "-" for name in ("hashlib", "baseline"))
     return (
-        f"{cell['name']:42} n={cell['batch']:<8} {cell['value']:9.4g} "
-        f"{cell['value'] * cell['message_bytes'] / 1e3:6.2f} GB/s  cpu {baseline:>9}  "
+        f"{cell['name']:48} n={cell['batch']:<8} {cell['value']:9.4g} "
+        f"{cell['value'] * cell['message_bytes'] / 1e3:6.2f} GB/s  loop {loop:>9}  cpu {baseline:>9}  "
         f"{cell['ceiling_name']:11} {cell['ceiling']:9.4g} {share(cell):5.0%}  "
         f"x{cell['volume_ratio']:<2} {cell['time_ratio']:5.1f}{' volume cut' * (cell['volume_ratio'] < 10)}"
     )
@@ -136,23 +168,23 @@ def give_up(_signal, _frame):
 def sweep(client, options):
     lines = sys.stderr if options.json else sys.stdout
     beside = json.loads(options.beside.read_text()) if options.beside else []
-    native = {cell["name"]: cell.get("value") for cell in beside}
+    native = {cell["name"]: cell for cell in beside}
     print(LEGEND, file=lines)
     signal.signal(signal.SIGALRM, give_up)
     start = time.perf_counter()
     bench = Bench(client, options)
     cells = []
-    for job, algorithm, form, size, count in plan(options.shrink):
-        cell = {"name": f"{job}/python-{form}", "stage": algorithm, "interface": f"python-{form}"}
+    for name, job, form, count in plan(options.shrink):
+        cell = {"name": f"{name}/python-{form}", "stage": job.stage, "interface": f"python-{form}"}
         if not any(part in cell["name"] for part in options.filter):
             continue
-        cell |= {"message_bytes": size, "batch": count, "unit": "M msg/s"}
+        cell |= {"message_bytes": job.size, "batch": count, "unit": "M msg/s"}
         signal.alarm(DEADLINE_SECONDS)
         try:
-            cell |= bench.time(algorithm, form, size, count, native.get(f"{job}/shared"))
+            cell |= bench.time(job, form, count, native.get(f"{name}/shared", {}))
         except (TimeoutError, hashmesh.Error) as error:
             cell["error"] = str(error)
-            print(f"{cell['name']:42} FAILED: {error}", file=lines, flush=True)
+            print(f"{cell['name']:48} FAILED: {error}", file=lines, flush=True)
         else:
             print(as_line(cell), file=lines, flush=True)
         signal.alarm(0)

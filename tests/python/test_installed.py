@@ -66,3 +66,25 @@ def test_the_benchmark_reports_both_rows(tmp_path):
     rows = json.loads(run(sys.executable, ROOT / "bench/python_rows.py", HASHMESHD, *quick, cwd=tmp_path))
     assert [row["name"] for row in rows] == ["python_shm", "python_list"]
     assert all(row["value"] > 0 and row["baseline"] > 0 and "ceiling" in row for row in rows)
+
+
+def test_the_sweep_checks_every_stage_and_reads_the_figures_beside_it(tmp_path):
+    (tmp_path / "cells.json").write_text('[{"name": "sort/group=3/shared", "value": 1e-9, "baseline": 7}]')
+    quick = (
+        "--device",
+        "cpu",
+        "--shrink",
+        "4096",
+        "--seconds",
+        "0.002",
+        "--filter",
+        "batch=7",
+        "group=",
+        "=80/",
+        "linked",
+    )
+    command = ROOT / "bench/python_rows.py", HASHMESHD, "--sweep", "--json", "--beside", "cells.json", *quick
+    cells = {cell["name"]: cell for cell in json.loads(run(sys.executable, *command, cwd=tmp_path))}
+    assert {"dedup", "index-find", "linked-wide", "merkle-ssz"} < {cell["stage"] for cell in cells.values()}
+    beside = cells["sort/group=3/python-region"]
+    assert (beside["ceiling"], beside["baseline"]) == (1e-9, 7)
