@@ -61,7 +61,7 @@ absl::StatusOr<std::vector<Address>> ResolveOne(absl::string_view host) {
   }
   const bool bracketed = absl::ConsumePrefix(&host, "[") && absl::ConsumeSuffix(&host, "]");
   if (has_scheme || host.empty() || (!bracketed && absl::StrContains(host, ':')))
-    return absl::InvalidArgumentError("an address is HOST:PORT, [IPV6]:PORT or unix:PATH");
+    return Invalid("an address is HOST:PORT, [IPV6]:PORT or unix:PATH");
   return LookUp(std::string(host), port);
 }
 

@@ -1,24 +1,62 @@
 #include "call.h"
 
+#include <grpcpp/channel.h>
 #include <grpcpp/support/proto_buffer_reader.h>
 
 #include <algorithm>
 #include <cstdlib>
 
 namespace hashmesh {
+namespace {
 
-Call::Call(Route route, const char* method, grpc::CompletionQueue& queue)
-    : route_(std::move(route)), method_(method), queue_(queue) {
+// The answer to a lone request is often back sooner than a sleeping core wakes, so its writer polls for a
+// moment. With few cores, that would take one from the daemon.
+std::chrono::microseconds PollTime() {
+  static const std::chrono::microseconds time(std::thread::hardware_concurrency() >= 8 ? 200 : 0);
+  return time;
+}
+
+struct Event {
+  void* tag = nullptr;
+  bool ok = false;
+};
+
+Event NextEvent(grpc::CompletionQueue& queue, std::chrono::steady_clock::time_point poll_until) {
+  Event event;
+  while (std::chrono::steady_clock::now() < poll_until) {
+    if (queue.AsyncNext(&event.tag, &event.ok, gpr_inf_past(GPR_CLOCK_MONOTONIC)) ==
+        grpc::CompletionQueue::GOT_EVENT)
+      return event;
+    std::this_thread::yield();
+  }
+  if (!queue.Next(&event.tag, &event.ok)) std::abort();  // The queue is shut down only after the call's end.
+  return event;
+}
+
+}  // namespace
+
+Call::Call(Route route, Method method) : route_(std::move(route)), method_(method) {
   // The headers leave with the first request, and starting the call has no event to wait for.
   context_.set_initial_metadata_corked(true);
 }
 
 Call::~Call() {
   if (!started()) return;
-  Cancel();
-  while (reading_ != Reading::kEnded || Writing()) {
-    if (reading_ == Reading::kHoldsResponse) StartRead();
-    HandleOneEvent();
+  Lock lock(mutex_);
+  if (reading_ != Reading::kEnded) Cancel();
+  while (reading_ != Reading::kEnded || writing_) {
+    if (reading_ == Reading::kHoldsResponse) {
+      StartRead(lock);
+    } else {
+      Advance(lock);
+    }
+  }
+  ending_ = true;
+  lock.unlock();
+  help_wanted_.notify_one();
+  if (helper_.joinable()) helper_.join();
+  queue_->Shutdown();
+  for (Event event; queue_->Next(&event.tag, &event.ok);) {
   }
 }
 
@@ -26,110 +64,132 @@ void Call::Write(grpc::ByteBuffer request) {
   const bool first = !started();
   if (first) {
     route_.daemon->Authorize(context_);
-    rpc_ = grpc::GenericStub(route_.daemon->channel(route_.channel)).PrepareCall(&context_, method_, &queue_);
+    response_.reset(method_.response->New());
+    rpc_ = grpc::GenericStub(route_.daemon->channel(route_.channel))
+               .PrepareCall(&context_, method_.name, &queue_.emplace());
     rpc_->StartCall(nullptr);
   }
-  {
-    const std::scoped_lock lock(mutex_);
-    unwritten_.emplace_back().Swap(&request);
-    const auto now = std::chrono::steady_clock::now();
-    longest_pause_ = std::max(longest_pause_, now - std::exchange(last_write_, now));
-  }
-  StartNextWrite();
-  if (first) rpc_->Read(&response_, &read_);
+  Lock lock(mutex_);
+  unwritten_.emplace_back().Swap(&request);
+  const Clock::time_point now = Clock::now();
+  longest_pause_ = std::max(longest_pause_, now - std::exchange(last_write_, now));
+  lone_writer_ = owed_++ == 0 && !overlaps_ ? std::this_thread::get_id() : std::thread::id();
+  const bool nudges = overlaps_ && !first && !std::exchange(writing_, true);
+  if (first || !overlaps_) StartNextWrite(lock);
+  if (first) StartRead(lock);
+  if (!overlaps_) return;
+  if (nudges) nudge_.emplace().Set(&*queue_, gpr_inf_past(GPR_CLOCK_MONOTONIC), &unwritten_);
+  helping_ = true;
+  lock.unlock();
+  if (!helper_.joinable()) helper_ = std::thread(&Call::Help, this);
+  help_wanted_.notify_one();
 }
 
-absl::StatusOr<bool> Call::Read(google::protobuf::MessageLite& response) {
-  while (reading_ == Reading::kWaiting) HandleOneEvent();
+void Call::CloseWrites() {
+  if (!started()) return;
+  Lock lock(mutex_);
+  closing_ = true;
+  StartNextWrite(lock);
+}
+
+absl::StatusOr<bool> Call::Read(TakeResponse take) {
+  Lock lock(mutex_);
+  while (reading_ == Reading::kWaiting) Advance(lock);
   if (reading_ == Reading::kEnded) {
     if (status_.ok()) return false;
     return FromGrpc(status_);
   }
-  const bool parsed = [&] {
-    grpc::ProtoBufferReader reader(&response_);
-    return response.ParseFromZeroCopyStream(&reader);
-  }();
-  StartRead();
-  if (!parsed) return absl::DataLossError("the daemon sent a malformed response");
+  if (malformed_) return absl::DataLossError("the daemon sent a malformed response");
+  take(*response_);
+  StartRead(lock);
   return true;
 }
 
 // The daemon's other limits have the same code, but are met while requests flow.
 bool Call::Broke(const absl::Status& failure) {
   if (!absl::IsResourceExhausted(failure)) return IsBreak(failure);
-  const std::scoped_lock lock(mutex_);
-  const std::chrono::duration<double> pause =
-      std::max(longest_pause_, std::chrono::steady_clock::now() - last_write_);
+  const Lock lock(mutex_);
+  const std::chrono::duration<double> pause = std::max(longest_pause_, Clock::now() - last_write_);
   const auto neared = [&](uint64_t seconds) {
     return seconds != 0 && 2 * pause.count() >= static_cast<double>(seconds);
   };
   return neared(route_.limits().idle_seconds()) || neared(route_.limits().stall_seconds());
 }
 
-void Call::CloseWrites() {
-  while (Writing()) HandleOneEvent();
-  {
-    const std::scoped_lock lock(mutex_);
-    if (!writable_) return;
-    writable_ = false;
-    writing_ = true;
+// Only an event can make the call catch up, so this thread never waits for one that is not due.
+void Call::Help() {
+  Lock lock(mutex_);
+  while (!ending_) {
+    helping_ = helping_ && (writing_ || (owed_ != 0 && reading_ != Reading::kEnded));
+    if (helping_) {
+      Advance(lock);
+    } else {
+      help_wanted_.wait(lock);
+    }
   }
-  rpc_->WritesDone(&written_);
 }
 
-void Call::HandleOneEvent() {
-  void* tag = nullptr;
-  bool ok = false;
-  if (!queue_.Next(&tag, &ok)) std::abort();  // The queue is shut down only after its calls are gone.
-  const auto* event = static_cast<Event*>(tag);
-  (event->call->*event->handle)(ok);
+void Call::Advance(Lock& lock) {
+  if (handling_) return handled_.wait(lock);
+  handling_ = true;
+  const auto poll_until =
+      lone_writer_ == std::this_thread::get_id() ? last_write_ + PollTime() : Clock::time_point();
+  lock.unlock();
+  const auto [tag, ok] = NextEvent(*queue_, poll_until);
+  lock.lock();
+  if (tag == &unwritten_) {
+    writing_ = false;
+    writable_ = writable_ && ok;
+    StartNextWrite(lock);
+  } else if (tag == &unparsed_) {
+    OnRead(lock, ok);
+  } else {
+    reading_ = Reading::kEnded;
+  }
+  handling_ = false;
+  handled_.notify_all();
 }
 
-void Call::StartNextWrite() {
-  grpc::ByteBuffer request;
-  {
-    const std::scoped_lock lock(mutex_);
-    if (writing_ || !writable_ || unwritten_.empty()) return;
-    writing_ = true;
+void Call::StartNextWrite(Lock& lock) {
+  if (writing_ || !writable_ || (unwritten_.empty() && !closing_)) return;
+  writing_ = true;
+  if (unwritten_.empty()) {
+    writable_ = false;
+    lock.unlock();
+    rpc_->WritesDone(&unwritten_);
+  } else {
+    grpc::ByteBuffer request;
     request.Swap(&unwritten_.front());
     unwritten_.pop_front();
+    lock.unlock();
+    rpc_->Write(request, &unwritten_);
   }
-  // Outside the lock, since gRPC may copy the whole request into the socket before it returns.
-  rpc_->Write(request, &written_);
+  lock.lock();
 }
 
-void Call::StartRead() {
+void Call::StartRead(Lock& lock) {
   reading_ = Reading::kWaiting;
-  response_.Clear();
-  rpc_->Read(&response_, &read_);
+  lock.unlock();
+  rpc_->Read(&unparsed_, &unparsed_);
+  lock.lock();
 }
 
-bool Call::Writing() {
-  const std::scoped_lock lock(mutex_);
-  return writing_;
-}
-
-void Call::OnWritten(bool ok) {
-  {
-    const std::scoped_lock lock(mutex_);
-    writing_ = false;
-    if (!ok) writable_ = false;
-  }
-  StartNextWrite();
-}
-
-void Call::OnRead(bool ok) {
+void Call::OnRead(Lock& lock, bool ok) {
+  writable_ = writable_ && ok;
+  lock.unlock();
   if (ok) {
-    reading_ = Reading::kHoldsResponse;
-    return;
+    {
+      grpc::ProtoBufferReader reader(&unparsed_);
+      malformed_ = !response_->ParseFromZeroCopyStream(&reader);
+    }
+    unparsed_.Clear();
+  } else {
+    rpc_->Finish(&status_, &status_);
   }
-  {
-    const std::scoped_lock lock(mutex_);
-    writable_ = false;
-  }
-  rpc_->Finish(&status_, &finished_);
+  lock.lock();
+  if (!ok) return;
+  reading_ = Reading::kHoldsResponse;
+  if (owed_ != 0) --owed_;
 }
-
-void Call::OnFinished(bool /*ok*/) { reading_ = Reading::kEnded; }
 
 }  // namespace hashmesh

@@ -30,6 +30,7 @@ absl::StatusOr<std::vector<Digest>> Client::Hash(const Pipeline& pipeline,
     digests.insert(digests.end(), results.digests.begin(), results.digests.end());
     return absl::OkStatus();
   });
+  stream.parts_->gatherer.StopTimer();  // No message is waited for.
   for (const std::string_view message : messages) HASHMESH_TRY(stream.Add(message));
   HASHMESH_TRY(stream.Finish());
   return digests;

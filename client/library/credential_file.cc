@@ -1,11 +1,14 @@
 #include "credential_file.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
-#include <filesystem>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
+#include "common/status.h"
 #include "common/text_file.h"
 
 namespace hashmesh {
@@ -13,6 +16,7 @@ namespace {
 
 // gRPC takes 8 KiB of headers.
 constexpr size_t kLongestTokenBytes = 4096;
+constexpr absl::Duration kCoarsestFileTime = absl::Seconds(2);
 
 }  // namespace
 
@@ -22,22 +26,19 @@ absl::StatusOr<std::string> FirstToken(const std::string& text) {
     if (token.front() == '#') continue;
     if (token.size() <= kLongestTokenBytes && std::ranges::all_of(token, absl::ascii_isgraph))
       return std::string(token);
-    return absl::InvalidArgumentError(
-        "a token is up to 4096 visible ASCII characters, with no space among them");
+    return Invalid("a token is up to 4096 visible ASCII characters, with no space among them");
   }
-  return absl::InvalidArgumentError("it holds no token");
+  return Invalid("it holds no token");
 }
 
 absl::StatusOr<std::string> PemCertificates(const std::string& text) {
   if (absl::StrContains(text, "CERTIFICATE-----")) return text;
-  return absl::InvalidArgumentError("it holds no PEM certificate");
+  return Invalid("it holds no PEM certificate");
 }
 
 absl::StatusOr<std::string> PemKey(const std::string& text) {
-  if (!absl::StrContains(text, "PRIVATE KEY-----"))
-    return absl::InvalidArgumentError("it holds no PEM private key");
-  if (absl::StrContains(text, "ENCRYPTED"))
-    return absl::InvalidArgumentError("the key must not have a passphrase");
+  if (!absl::StrContains(text, "PRIVATE KEY-----")) return Invalid("it holds no PEM private key");
+  if (absl::StrContains(text, "ENCRYPTED")) return Invalid("the key must not have a passphrase");
   return text;
 }
 
@@ -51,12 +52,17 @@ absl::Status CredentialFile::Load(const std::string& what, const std::string& pa
   return absl::OkStatus();
 }
 
-// A pipe can be read only once.
 std::string CredentialFile::Latest() {
   const std::scoped_lock lock(mutex_);
-  if (std::error_code error; !path_.empty() && std::filesystem::is_regular_file(path_, error))
-    value_ = Read().value_or(value_);
-  return value_;
+  struct stat file{};
+  // A pipe can be read only once.
+  if (path_.empty() || stat(path_.c_str(), &file) != 0 || !S_ISREG(file.st_mode)) return value_;
+  const std::pair<uint64_t, absl::Time> version(file.st_ino, absl::TimeFromTimespec(file.st_ctim));
+  if (version == version_) return value_;
+  const bool settled = absl::Now() - version.second > kCoarsestFileTime;
+  const absl::StatusOr<std::string> value = Read();
+  version_ = settled && value.ok() ? std::optional(version) : std::nullopt;
+  return value_ = value.value_or(value_);
 }
 
 absl::StatusOr<std::string> CredentialFile::Read() const {

@@ -3,9 +3,12 @@
 #pragma once
 
 #include <mutex>
+#include <optional>
 #include <string>
+#include <utility>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 
 namespace hashmesh {
 
@@ -21,7 +24,8 @@ class CredentialFile {
   // Call it once, before Latest. With no path there is nothing to load. `what` names the file in an error.
   absl::Status Load(const std::string& what, const std::string& path, Parse parse);
 
-  // What the file holds now, or else the last good thing that it held.
+  // What the file holds now, or else the last good thing that it held. It is read only if it may have
+  // changed.
   std::string Latest();
 
  private:
@@ -29,8 +33,10 @@ class CredentialFile {
 
   std::string path_;
   Parse parse_ = nullptr;
-  std::mutex mutex_;  // Guards `value_`.
+  std::mutex mutex_;  // Guards the rest.
   std::string value_;
+  // The inode that gave it and its time of change, unless that was too recent to tell another change from.
+  std::optional<std::pair<uint64_t, absl::Time>> version_;
 };
 
 }  // namespace hashmesh

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "absl/strings/str_cat.h"
 #include "common/status.h"
 
 namespace hashmesh {
@@ -76,15 +75,13 @@ Batch Front(const Batch& batch, BatchLimits limits) {
 absl::Status CheckLinks(const Batch& batch) {
   const auto& [counts, children, offsets] = batch.links;
   if (!counts.empty() && counts.size() != FinishedCount(batch)) {
-    return absl::InvalidArgumentError(absl::StrCat("the batch has ", counts.size(),
-                                                   " counts of links, but finishes ", FinishedCount(batch),
-                                                   " messages"));
+    return Invalid("the batch has ", counts.size(), " counts of links, but finishes ", FinishedCount(batch),
+                   " messages");
   }
   const uint64_t sum = Sum(counts);
   if (sum == children.size() && sum == offsets.size()) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat("the batch's counts of links add up to ", sum,
-                                                 ", but it has ", children.size(), " children and ",
-                                                 offsets.size(), " offsets"));
+  return Invalid("the batch's counts of links add up to ", sum, ", but it has ", children.size(),
+                 " children and ", offsets.size(), " offsets");
 }
 
 absl::Status CutMessage(const Batch& message, size_t part_bytes,
@@ -126,29 +123,26 @@ bool LiesIn(const Buffer& buffer, std::string_view bytes) {
 absl::Status CheckBatch(const Buffer& buffer, const Batch& batch) {
   const size_t size_bytes = batch.data.size();
   if (size_bytes != 0 && !LiesIn(buffer, batch.data)) {
-    return absl::InvalidArgumentError("the batch's data does not lie in its buffer");
+    return Invalid("the batch's data does not lie in its buffer");
   }
   if (batch.message_size == 0) {
     const uint64_t sum = Sum(batch.sizes);
     if (sum != size_bytes) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("the batch's sizes add up to ", sum, " bytes, but its data holds ", size_bytes));
+      return Invalid("the batch's sizes add up to ", sum, " bytes, but its data holds ", size_bytes);
     }
   } else if (!batch.sizes.empty()) {
-    return absl::InvalidArgumentError("the batch has both message_size and sizes");
+    return Invalid("the batch has both message_size and sizes");
   } else if (size_bytes % batch.message_size != 0) {
-    return absl::InvalidArgumentError(absl::StrCat("the batch's data holds ", size_bytes,
-                                                   " bytes, which is not a multiple of its message_size of ",
-                                                   batch.message_size));
+    return Invalid("the batch's data holds ", size_bytes,
+                   " bytes, which is not a multiple of its message_size of ", batch.message_size);
   }
   if (batch.last_message_continues && MessageCount(batch) == 0) {
-    return absl::InvalidArgumentError("the batch has last_message_continues, but no message");
+    return Invalid("the batch has last_message_continues, but no message");
   }
-  if (!std::ranges::is_sorted(batch.group_ends))
-    return absl::InvalidArgumentError("the batch's group_ends decrease");
+  if (!std::ranges::is_sorted(batch.group_ends)) return Invalid("the batch's group_ends decrease");
   if (!batch.group_ends.empty() && batch.group_ends.back() > FinishedCount(batch)) {
-    return absl::InvalidArgumentError(absl::StrCat("the batch ends a group after ", batch.group_ends.back(),
-                                                   " messages, but finishes only ", FinishedCount(batch)));
+    return Invalid("the batch ends a group after ", batch.group_ends.back(), " messages, but finishes only ",
+                   FinishedCount(batch));
   }
   return CheckLinks(batch);
 }

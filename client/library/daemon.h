@@ -9,6 +9,7 @@
 #include <mutex>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "dialer.h"
 
 namespace grpc {
@@ -56,6 +57,15 @@ class Daemon {
   mutable std::mutex mutex_;  // Guards `channels_`.
   mutable std::vector<std::shared_ptr<grpc::Channel>> channels_;
 };
+
+// A streaming method, and an example of its responses.
+struct Method {
+  const char* name;
+  const google::protobuf::MessageLite* response;
+};
+
+// Is shown a response, whose contents it may swap out.
+using TakeResponse = absl::FunctionRef<void(google::protobuf::MessageLite&)>;
 
 // Where a call goes.
 struct Route {

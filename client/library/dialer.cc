@@ -17,9 +17,9 @@ namespace hashmesh {
 absl::StatusOr<std::shared_ptr<Dialer>> Dialer::Create(const ClientOptions& options) {
   const TlsOptions& tls = options.tls;
   if (tls.cert_file.empty() != tls.key_file.empty())
-    return absl::InvalidArgumentError("give the client's TLS certificate and its key together");
+    return Invalid("give the client's TLS certificate and its key together");
   if (!options.token.empty() && !options.token_file.empty())
-    return absl::InvalidArgumentError("give a token or a token file, not both");
+    return Invalid("give a token or a token file, not both");
 
   auto dialer = std::make_shared<Dialer>();
   dialer->options_ = options;

@@ -30,13 +30,14 @@ Gatherer::Gatherer(HashSender& sender, const StreamOptions& options)
       tick_(std::clamp<std::chrono::microseconds>(options.max_wait / 2, kShortestTick, kLongestTick)) {}
 
 Gatherer::~Gatherer() {
-  if (!timer_.joinable()) return;
-  {
-    const std::scoped_lock lock(mutex_);
-    stopping_ = true;
-  }
+  StopTimer();
+  if (timer_.joinable()) timer_.join();
+}
+
+void Gatherer::StopTimer() {
+  const std::scoped_lock lock(mutex_);
+  stopping_ = true;
   wake_timer_.notify_one();
-  timer_.join();
 }
 
 absl::Status Gatherer::AddPart(std::string_view part) {
@@ -160,7 +161,7 @@ absl::Status Gatherer::SendOpenPart() {
 
 absl::Status Gatherer::ArmTimer() {
   if (!window_.open()) return window_.status();
-  if (!timer_.joinable()) timer_ = std::thread(&Gatherer::RunTimer, this);
+  if (!timer_.joinable() && !stopping_) timer_ = std::thread(&Gatherer::RunTimer, this);
   {
     const std::scoped_lock lock(mutex_);
     timer_armed_.store(true, std::memory_order_relaxed);

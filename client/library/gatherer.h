@@ -48,6 +48,9 @@ class Gatherer {
   // Sends all that is gathered. Until the next Add, the timer then leaves the window to the adder.
   absl::Status Drain();
 
+  // For good. Only a full buffer or Drain sends from then on.
+  void StopTimer();
+
  private:
   void Append(std::string_view bytes) {
     if (bytes.empty()) return;
@@ -101,7 +104,7 @@ class Gatherer {
   std::vector<uint32_t> link_counts_;
   std::vector<uint32_t> link_children_;
   std::vector<uint32_t> link_offsets_;
-  bool stopping_ = false;
+  bool stopping_ = false;  // Only the adder writes it.
   std::condition_variable wake_timer_;
 
   std::thread timer_;

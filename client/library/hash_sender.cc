@@ -18,9 +18,7 @@ using Clock = std::chrono::steady_clock;
 constexpr size_t kRequestsInASidecar = 4;
 constexpr size_t kLargeSidecarsInQuota = 4;
 
-absl::Status NoGroups() {
-  return absl::InvalidArgumentError("only a pipeline with smallest, sort or merkle has groups");
-}
+absl::Status NoGroups() { return Invalid("only a pipeline with smallest, sort or merkle has groups"); }
 
 // The lists of `batch` that do not lie in `buffer`, and so are the caller's again when Send returns.
 absl::InlinedVector<std::span<const uint32_t>*, 4> LooseLists(const Buffer& buffer, Batch& batch) {
@@ -73,7 +71,9 @@ HashSender::HashSender(const std::shared_ptr<Fleet>& fleet, const Pipeline& pipe
       replay_(pipeline, fleet->options().retry_for, options),
       ledger_(shape_, options.group_size),
       auditor_(pipeline),
-      window_(fleet, NeedOf(shape_), "/hashmesh.v1.HashService/HashStream", options.batches_in_flight,
+      window_(fleet, NeedOf(shape_),
+              {"/hashmesh.v1.HashService/HashStream", &v1::HashResponse::default_instance()},
+              options.batches_in_flight,
               /*in_rounds=*/shape_.has_groups || shape_.filters) {
   if (options.group_size != 0 && !shape_.has_groups) window_.Close(NoGroups()).IgnoreError();
 }
@@ -117,6 +117,7 @@ absl::StatusOr<std::unique_ptr<Flight>> HashSender::MakeRequest(const Route& rou
                                                                 const Place& place) {
   auto request = std::make_unique<Request>(*this);
   request->due = ledger_.Enter(batch);
+  request->followed = !place.ends_batch;
   request->place = place;
   request->place.position = request->due.first_position;
   request->batch = batch;
@@ -193,14 +194,12 @@ void HashSender::Write(Request& request, Call& call) {
 
 absl::Status HashSender::CheckTakesGroupEnds() const {
   if (!shape_.has_groups) return NoGroups();
-  return options_.group_size != 0 ? absl::InvalidArgumentError("the stream's group_size closes its groups")
-                                  : absl::OkStatus();
+  return options_.group_size != 0 ? Invalid("the stream's group_size closes its groups") : absl::OkStatus();
 }
 
 absl::Status HashSender::CheckTakesLinks() const {
-  return shape_.takes_links
-             ? absl::OkStatus()
-             : absl::InvalidArgumentError("only a pipeline whose first stage is linked takes links");
+  return shape_.takes_links ? absl::OkStatus()
+                            : Invalid("only a pipeline whose first stage is linked takes links");
 }
 
 absl::Status HashSender::Finish() {
@@ -213,9 +212,9 @@ absl::Status HashSender::Finish() {
   if (!window_.sent_any()) HASHMESH_TRY(SendRequest({}, {}));
   if (ledger_.inside_message()) {
     HASHMESH_TRY(window_.Flush());
-    return window_.Close(absl::InvalidArgumentError("the input ended inside a message"));
+    return window_.Close(Invalid("the input ended inside a message"));
   }
-  return window_.Finish(response_, [&] { return auditor_.CheckEnd(); });
+  return window_.Finish([&] { return auditor_.CheckEnd(); });
 }
 
 absl::Status HashSender::ReadAnswer(const Request& request) {

@@ -35,7 +35,9 @@ class IndexStream::Parts {
       : index_(std::move(index)),
         handler_(std::move(handler)),
         options_(options),
-        window_(fleet, Need::kIndex, "/hashmesh.v1.IndexService/ApplyStream", options.batches_in_flight,
+        window_(fleet, Need::kIndex,
+                {"/hashmesh.v1.IndexService/ApplyStream", &v1::ApplyResponse::default_instance()},
+                options.batches_in_flight,
                 /*in_rounds=*/true) {}
 
   bool keys_only() const { return index_.keys_only(); }
@@ -68,10 +70,6 @@ class IndexStream::Parts {
       HASHMESH_TRY(Send(*buffer, piece));
     }
     return window_.status();
-  }
-
-  absl::Status Finish() {
-    return window_.Finish(response_, [] { return absl::OkStatus(); });
   }
 
  private:
@@ -107,15 +105,13 @@ class IndexStream::Parts {
 
   absl::Status CheckValues(const KeyBatch& batch) const {
     const bool updates = batch.operation == v1::OPERATION_UPDATE;
-    if (batch.operation == v1::OPERATION_UNSPECIFIED)
-      return absl::InvalidArgumentError("the batch has no operation");
-    if (updates && keys_only()) return absl::InvalidArgumentError("a set has no values to update");
+    if (batch.operation == v1::OPERATION_UNSPECIFIED) return Invalid("the batch has no operation");
+    if (updates && keys_only()) return Invalid("a set has no values to update");
     const bool takes_values = updates || (batch.operation == v1::OPERATION_INSERT && !keys_only());
     if (batch.values.size() == (takes_values ? KeyCount(batch) : 0)) return absl::OkStatus();
-    return absl::InvalidArgumentError(
-        takes_values
-            ? absl::StrCat("the batch has ", KeyCount(batch), " keys, but ", batch.values.size(), " values")
-            : "only an insert into a map or an update takes values");
+    return Invalid(takes_values ? absl::StrCat("the batch has ", KeyCount(batch), " keys, but ",
+                                               batch.values.size(), " values")
+                                : "only an insert into a map or an update takes values");
   }
 
   absl::StatusOr<std::unique_ptr<Flight>> MakeRequest(const Route& route, const Buffer& buffer,
@@ -205,7 +201,7 @@ absl::Status IndexStream::Add(v1::Operation operation, std::span<const Digest> k
 
 absl::StatusOr<Buffer> IndexStream::Borrow(size_t size_bytes) { return parts_->window().Borrow(size_bytes); }
 absl::Status IndexStream::Flush() { return parts_->window().Flush(); }
-absl::Status IndexStream::Finish() { return parts_->Finish(); }
+absl::Status IndexStream::Finish() { return parts_->window().Finish(absl::OkStatus); }
 void IndexStream::Cancel() { parts_->window().Cancel(); }
 
 absl::StatusOr<IndexStream> Client::OpenIndex(const std::string& name, KeyHandler handler,

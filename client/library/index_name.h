@@ -4,7 +4,7 @@
 #include <locale>
 #include <string>
 
-#include "absl/status/status.h"
+#include "common/status.h"
 
 namespace hashmesh {
 
@@ -14,7 +14,7 @@ inline absl::Status CheckNameIsText(const std::string& name) {
   std::mbstate_t state{};
   if (utf8.length(state, bytes, bytes + name.size(), name.size()) == std::ssize(name))
     return absl::OkStatus();
-  return absl::InvalidArgumentError("an index's name must be UTF-8");
+  return Invalid("an index's name must be UTF-8");
 }
 
 }  // namespace hashmesh

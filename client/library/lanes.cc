@@ -7,11 +7,11 @@
 
 namespace hashmesh {
 
-Lanes::Lanes(MakeCall make_call) : make_call_(std::move(make_call)) {}
+Lanes::Lanes(Method method) : method_(method) {}
 Lanes::~Lanes() = default;
 
 void Lanes::Add(const Route& route) {
-  lanes_.push_back({.call = make_call_(route)});
+  lanes_.push_back({.call = std::make_unique<Call>(route, method_)});
   if (current_ == nullptr) current_ = &lanes_.back();
 }
 

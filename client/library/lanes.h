@@ -2,7 +2,6 @@
 // guards it.
 #pragma once
 
-#include <functional>
 #include <list>
 #include <memory>
 
@@ -25,9 +24,7 @@ struct Lane {
 
 class Lanes {
  public:
-  using MakeCall = std::function<std::unique_ptr<Call>(const Route&)>;
-
-  explicit Lanes(MakeCall make_call);
+  explicit Lanes(Method method);
   ~Lanes();
 
   std::list<Lane>& all() { return lanes_; }
@@ -46,7 +43,7 @@ class Lanes {
   std::list<Lane> TakeSpent();
 
  private:
-  const MakeCall make_call_;
+  const Method method_;
   std::list<Lane> lanes_;
   Lane* current_ = nullptr;
   size_t width_ = 1;

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "common/status.h"
 
 namespace hashmesh {
 namespace {
@@ -62,8 +62,8 @@ absl::StatusOr<v1::Algorithm> ParseAlgorithm(std::string_view name) {
   const auto* found = std::ranges::find(kAlgorithms, absl::AsciiStrToLower(given), &NamedAlgorithm::name);
   if (found != kAlgorithms.end()) return found->algorithm;
   const auto append_name = [](std::string* out, const NamedAlgorithm& entry) { out->append(entry.name); };
-  return absl::InvalidArgumentError(absl::StrCat("unknown algorithm '", given, "'; the algorithms are ",
-                                                 absl::StrJoin(kAlgorithms, ", ", append_name)));
+  return Invalid("unknown algorithm '", given, "'; the algorithms are ",
+                 absl::StrJoin(kAlgorithms, ", ", append_name));
 }
 
 std::string_view AlgorithmName(v1::Algorithm algorithm) {

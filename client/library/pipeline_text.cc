@@ -163,8 +163,7 @@ absl::StatusOr<Syntax> FindSyntax(const std::string& name) {
   const absl::Status algorithm = ParseAlgorithm(name).status();
   if (algorithm.ok()) return kHashSyntax;
   const auto append_name = [](std::string* out, const Syntax& syntax) { out->append(syntax.name); };
-  return absl::InvalidArgumentError(absl::StrCat(algorithm.message(), "; the other stages are ",
-                                                 absl::StrJoin(kSyntaxes, ", ", append_name)));
+  return Invalid(algorithm.message(), "; the other stages are ", absl::StrJoin(kSyntaxes, ", ", append_name));
 }
 
 // Removes the words up to the next `|` from `text`. Quotes of either kind keep spaces and `|` in a word.
@@ -180,7 +179,7 @@ absl::StatusOr<std::vector<std::string>> TakeWords(std::string_view& text) {
       continue;
     }
     const size_t end = text.find(c, 1);
-    if (end == std::string_view::npos) return absl::InvalidArgumentError("a quote is not closed");
+    if (end == std::string_view::npos) return Invalid("a quote is not closed");
     words.back() += text.substr(1, end - 1);
     text.remove_prefix(end);
   }
@@ -189,7 +188,7 @@ absl::StatusOr<std::vector<std::string>> TakeWords(std::string_view& text) {
 
 absl::Status AppendStage(std::string_view& text, Pipeline& pipeline) {
   HASHMESH_ASSIGN_OR_RETURN(const std::vector<std::string> words, TakeWords(text));
-  if (words.empty()) return absl::InvalidArgumentError("it is empty");
+  if (words.empty()) return Invalid("it is empty");
   StageText stage_text{.name = absl::AsciiStrToLower(words.front()), .first = pipeline.empty()};
   HASHMESH_ASSIGN_OR_RETURN(const Syntax syntax, FindSyntax(stage_text.name));
   HASHMESH_ASSIGN_OR_RETURN(stage_text.settings,
@@ -198,9 +197,8 @@ absl::Status AppendStage(std::string_view& text, Pipeline& pipeline) {
   v1::Stage stage;
   HASHMESH_TRY(syntax.parse(stage_text, stage));
   if (const std::optional<std::string> key = stage_text.settings.Leftover()) {
-    return absl::InvalidArgumentError(absl::StrCat(stage_text.name, " has no setting '", *key,
-                                                   "'; its form is '", stage_text.name, syntax.form,
-                                                   "', and stages are joined by '|'"));
+    return Invalid(stage_text.name, " has no setting '", *key, "'; its form is '", stage_text.name,
+                   syntax.form, "', and stages are joined by '|'");
   }
   pipeline.push_back(std::move(stage));
   return absl::OkStatus();

@@ -49,7 +49,7 @@ absl::StatusOr<FileDescriptor> Receive(const FileDescriptor& connection,
   }
   FileDescriptor passed(fd);
   if ((header.msg_flags & MSG_CTRUNC) != 0) {
-    return absl::ResourceExhaustedError("cannot receive a region: too many open files");
+    return Exhausted("cannot receive a region: too many open files");
   }
   if ((header.msg_flags & MSG_TRUNC) != 0 || !message.ParseFromArray(packet.data(), static_cast<int>(size))) {
     return absl::InternalError("the region socket sent a malformed packet");
@@ -93,8 +93,7 @@ absl::StatusOr<Buffer> AllocatePrivate(size_t size_bytes) {
   };
   auto block = std::make_shared<Block>();
   block->memory = {.data = static_cast<char*>(std::calloc(size_bytes, 1)), .size_bytes = size_bytes};
-  if (block->memory.data == nullptr)
-    return absl::ResourceExhaustedError("no memory for a buffer of " + std::to_string(size_bytes) + " bytes");
+  if (block->memory.data == nullptr) return Exhausted("no memory for a buffer of ", size_bytes, " bytes");
   return Buffer({block, &block->memory});
 }
 

@@ -31,9 +31,8 @@ absl::StatusOr<StageSettings> StageSettings::Read(std::span<const std::string> w
       key = main_key;
       value = word;
     }
-    if (key.empty()) return absl::InvalidArgumentError("a setting is KEY=VALUE, with no space around '='");
-    if (!settings.values_.emplace(key, value).second)
-      return absl::InvalidArgumentError(key + " is set twice");
+    if (key.empty()) return Invalid("a setting is KEY=VALUE, with no space around '='");
+    if (!settings.values_.emplace(key, value).second) return Invalid(key + " is set twice");
   }
   return settings;
 }
@@ -46,7 +45,7 @@ absl::StatusOr<std::string> StageSettings::TakeText(const std::string& key, cons
 absl::StatusOr<std::string> StageSettings::TakeExactText(const std::string& key, const std::string& wanted) {
   const auto setting = values_.extract(key);
   if (setting.empty() || !setting.mapped()) {
-    return absl::InvalidArgumentError(absl::StrCat("give ", key, "=VALUE, where VALUE is ", wanted));
+    return Invalid("give ", key, "=VALUE, where VALUE is ", wanted);
   }
   return *setting.mapped();
 }
@@ -62,7 +61,7 @@ absl::StatusOr<uint32_t> StageSettings::TakeNumber(const std::string& key, uint3
 absl::StatusOr<bool> StageSettings::TakeFlag(const std::string& key) {
   const auto setting = values_.extract(key);
   if (setting.empty()) return false;
-  if (setting.mapped()) return absl::InvalidArgumentError(key + " takes no value");
+  if (setting.mapped()) return Invalid(key + " takes no value");
   return true;
 }
 
@@ -73,7 +72,7 @@ std::optional<std::string> StageSettings::Leftover() const {
 
 absl::Status StageSettings::Refuse(const std::string& key, const std::string& wanted,
                                    const std::string& given) {
-  return absl::InvalidArgumentError(absl::StrCat(key, " is '", given, "', but must be ", wanted));
+  return Invalid(key, " is '", given, "', but must be ", wanted);
 }
 
 }  // namespace hashmesh

@@ -46,6 +46,8 @@ absl::Status Stream::Flush() {
 }
 
 absl::Status Stream::Finish() {
+  parts_->gatherer.StopTimer();
+  parts_->sender.window().ExpectFinish();
   parts_->gatherer.Drain().IgnoreError();
   return parts_->sender.Finish();
 }

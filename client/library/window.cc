@@ -18,30 +18,22 @@ constexpr std::chrono::milliseconds kStandby{1};
 
 }  // namespace
 
-Window::Window(std::shared_ptr<Fleet> fleet, Need need, const char* method, size_t capacity, bool in_rounds)
+Window::Window(std::shared_ptr<Fleet> fleet, Need need, Method method, size_t capacity, bool in_rounds)
     : fleet_(std::move(fleet)),
       need_(need),
       method_(method),
       capacity_(capacity),
       in_rounds_(in_rounds),
-      queue_(std::make_unique<grpc::CompletionQueue>()),
       payloads_(fleet_),
       sidecars_(fleet_),
-      lanes_([this](const Route& route) { return std::make_unique<Call>(route, method_, *queue_); }) {
-  reader_ = std::thread(&Window::ReadWhenNobodyDoes, this);
-}
+      lanes_(method) {}
 
 Window::~Window() {
   Cancel();
-  reader_.join();
+  if (reader_.joinable()) reader_.join();
   // Before the unanswered flights give back their buffers, on which the daemon may still be at work.
   payloads_.Disown();
   sidecars_.Disown();
-  lanes_.all().clear();
-  queue_->Shutdown();
-  void* tag = nullptr;
-  for (bool ok = false; queue_->Next(&tag, &ok);) {
-  }
 }
 
 absl::Status Window::Start() {
@@ -72,11 +64,14 @@ absl::Status Window::Send(bool same_call, MakeFlight make) {
     lanes_.Pick();
   }
   Lane& lane = lanes_.current();
+  const bool spreads = lanes_.width() > 1;
+  const bool follows = !flights_.empty();
   lock.unlock();
 
   const std::scoped_lock writing(write_mutex_);
   absl::StatusOr<std::unique_ptr<Flight>> flight = make(lane.call->route());
   if (!flight.ok()) return Close(flight.status());
+  lane.call->set_overlaps(spreads && (follows || (*flight)->followed));
   (*flight)->WriteTo(*lane.call);
   sent_any_ = true;
 
@@ -84,7 +79,9 @@ absl::Status Window::Send(bool same_call, MakeFlight make) {
   ++lane.flights;
   flights_.push_back({&lane, *std::move(flight)});
   const bool wake = NeedsReader() && (!standing_by_ || flights_.size() > 1);
+  const bool start = !finishing_ && !reader_.joinable();
   lock.unlock();
+  if (start) reader_ = std::thread(&Window::ReadWhenNobodyDoes, this);
   if (wake) reader_needed_.notify_one();
   return absl::OkStatus();
 }
@@ -95,23 +92,36 @@ absl::Status Window::Flush() {
   return WaitUntil(lock, [&] { return flights_.empty(); });
 }
 
-absl::Status Window::Finish(google::protobuf::MessageLite& spare, absl::FunctionRef<absl::Status()> check) {
+// The thread then ends while the last answers are on their way.
+void Window::ExpectFinish() {
+  const Lock lock(mutex_);
+  finishing_ = true;
+  reader_needed_.notify_one();
+}
+
+absl::Status Window::Finish(absl::FunctionRef<absl::Status()> check) {
+  ExpectFinish();
+  CloseWrites();
   HASHMESH_TRY(Flush());
-  absl::Status verdict = EndCalls(spare);
+  absl::Status verdict = EndCalls();
   if (verdict.ok()) verdict = check();
   if (!verdict.ok()) return Close(verdict);
   Close(absl::FailedPreconditionError("the stream is finished")).IgnoreError();
   return absl::OkStatus();
 }
 
+void Window::CloseWrites() {
+  const std::scoped_lock writing(write_mutex_);
+  const Lock lock(mutex_);
+  for (const Lane& lane : lanes_.all()) lane.call->CloseWrites();
+}
+
 // With nothing in flight, no other thread reads, and a break loses nothing.
-absl::Status Window::EndCalls(google::protobuf::MessageLite& spare) {
-  for (const Lane& lane : lanes_.all()) {
-    if (lane.call->started()) lane.call->CloseWrites();
-  }
+absl::Status Window::EndCalls() {
+  CloseWrites();  // Of any call that has replaced a broken one.
   for (const Lane& lane : lanes_.all()) {
     if (!lane.call->started()) continue;
-    const absl::StatusOr<bool> answered = lane.call->Read(spare);
+    const absl::StatusOr<bool> answered = lane.call->Read([](google::protobuf::MessageLite& /*stray*/) {});
     if (!answered.ok() && !lane.call->Broke(answered.status())) return answered.status();
     if (answered.value_or(false))
       return absl::DataLossError("the daemon answered a request that was never sent");
@@ -119,9 +129,9 @@ absl::Status Window::EndCalls(google::protobuf::MessageLite& spare) {
   return absl::OkStatus();
 }
 
-absl::Status Window::Read(google::protobuf::MessageLite& response) {
+absl::Status Window::ReadWith(TakeResponse take) {
   Call& call = *read_lane_->call;
-  const absl::StatusOr<bool> answered = call.Read(response);
+  const absl::StatusOr<bool> answered = call.Read(take);
   if (IsBreak(answered.status()) && open()) fleet_->Forget(*call.route().daemon);
   if (!answered.ok() || *answered) return answered.status();
   return absl::DataLossError("the daemon ended the call with a request unanswered");
@@ -135,7 +145,7 @@ absl::StatusOr<Route> Window::AwaitRoute() {
 
 absl::Status Window::Reopen(const Route& route, absl::FunctionRef<absl::Status(Call&)> open) {
   const std::scoped_lock writing(write_mutex_);
-  auto other = std::make_unique<Call>(route, method_, *queue_);
+  auto other = std::make_unique<Call>(route, method_);
   {
     const Lock lock(mutex_);
     HASHMESH_TRY(status_);
@@ -192,7 +202,7 @@ absl::Status Window::WaitUntil(Lock& lock, absl::FunctionRef<bool()> ready) {
 // this thread then stands by: a lone request does not wake it, and it looks for one after a moment instead.
 void Window::ReadWhenNobodyDoes() {
   Lock lock(mutex_);
-  while (status_.ok()) {
+  while (status_.ok() && !finishing_) {
     if (NeedsReader()) {
       AnswerOldest(lock);
       continue;
@@ -226,7 +236,7 @@ void Window::AnswerOldest(Lock& lock) {
   read_lane_ = oldest.lane;
   std::list<Lane> spent = lanes_.TakeSpent();
   lock.unlock();
-  spent.clear();  // Ending a call takes the reader's role.
+  spent.clear();  // Ending a call waits for gRPC.
   const absl::Status status = oldest.flight->ReadAnswer();
   if (!status.ok()) Close(status).IgnoreError();
   lock.lock();

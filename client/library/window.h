@@ -18,10 +18,6 @@
 #include "buffer_pool.h"
 #include "lanes.h"
 
-namespace grpc {
-class CompletionQueue;
-}  // namespace grpc
-
 namespace hashmesh {
 
 // A request that is not fully answered. It holds the memory that the daemon may be using.
@@ -36,15 +32,17 @@ class Flight {
 
   // What it borrowed from Window::sidecars when it was made.
   size_t sidecar_bytes = 0;
+  // Another is sent right after it.
+  bool followed = false;
 };
 
 class Window {
  public:
   using MakeFlight = absl::FunctionRef<absl::StatusOr<std::unique_ptr<Flight>>(const Route&)>;
 
-  // Its calls are of `method`. A `capacity` of 0 suits their number, and is larger if the daemon works
+  // A `capacity` of 0 suits the number of its calls, and is larger if the daemon works
   // `in_rounds`: it answers one round while it reads the next.
-  Window(std::shared_ptr<Fleet> fleet, Need need, const char* method, size_t capacity, bool in_rounds);
+  Window(std::shared_ptr<Fleet> fleet, Need need, Method method, size_t capacity, bool in_rounds);
   // Its thread reads until then, so destroy it before what its flights use.
   ~Window();
 
@@ -62,12 +60,17 @@ class Window {
   absl::Status Send(bool same_call, MakeFlight make);
   bool sent_any() const { return sent_any_; }
   absl::Status Flush();
-  // Flushes, ends the calls, and closes with what `check` says. `spare` takes any answer that should not be
-  // there.
-  absl::Status Finish(google::protobuf::MessageLite& spare, absl::FunctionRef<absl::Status()> check);
+  // Promises that the sender will stay until the window is closed, which then needs no thread of its own.
+  void ExpectFinish();
+  // Ends the calls' input, flushes, and closes with what `check` says.
+  absl::Status Finish(absl::FunctionRef<absl::Status()> check);
 
   // The next five are for Flight::ReadAnswer, and act on that flight's call.
-  absl::Status Read(google::protobuf::MessageLite& response);
+  template <class Response>
+  absl::Status Read(Response& response) {
+    return ReadWith(
+        [&](google::protobuf::MessageLite& next) { response.Swap(&static_cast<Response&>(next)); });
+  }
   // See Call::Broke.
   bool Broke(const absl::Status& failure);
   absl::StatusOr<Route> AwaitRoute();
@@ -91,7 +94,9 @@ class Window {
     std::unique_ptr<Flight> flight;
   };
 
-  absl::Status EndCalls(google::protobuf::MessageLite& spare);
+  absl::Status ReadWith(TakeResponse take);
+  void CloseWrites();
+  absl::Status EndCalls();
   void ReadWhenNobodyDoes();
 
   // These are entered and left with `mutex_` held.
@@ -102,16 +107,16 @@ class Window {
 
   const std::shared_ptr<Fleet> fleet_;
   const Need need_;
-  const char* const method_;
+  const Method method_;
   const size_t capacity_;
   const bool in_rounds_;
-  std::unique_ptr<grpc::CompletionQueue> queue_;
   BufferPool payloads_;
   BufferPool sidecars_;
 
   // The sender's.
   bool started_ = false;
   bool sent_any_ = false;
+  std::thread reader_;
 
   // The reader's: that of the oldest flight.
   Lane* read_lane_ = nullptr;
@@ -127,12 +132,11 @@ class Window {
   bool reading_ = false;
   bool flushed_ = false;
   bool standing_by_ = false;
+  bool finishing_ = false;
   absl::Status status_;
   std::atomic<bool> open_ = true;
   std::condition_variable answered_;
   std::condition_variable reader_needed_;
-
-  std::thread reader_;
 };
 
 }  // namespace hashmesh

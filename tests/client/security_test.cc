@@ -108,6 +108,14 @@ TEST_P(ClientSecurity, EachCallTakesTheFilesLatestToken) {
   // As a file is for a moment while it is rewritten.
   Saved("token", "");
   EXPECT_OK(client.ListIndexes());
+
+  // A file that has long been the same is not read for each call, but a change is still seen.
+  const auto written = std::filesystem::last_write_time(Saved("token", kToken));
+  ASSERT_TRUE(test::Eventually(
+      [&] { return std::chrono::file_clock::now() - written > std::chrono::milliseconds(2100); }));
+  EXPECT_OK(client.ListIndexes());
+  Saved("token", std::string(sizeof(kToken) - 1, 'x'));
+  EXPECT_THAT(client.ListIndexes().status(), Fails(StatusCode::kUnauthenticated));
 }
 
 TEST_P(ClientSecurity, ATokenLeavesLoopbackInPlaintextOnlyIfThatIsAskedFor) {

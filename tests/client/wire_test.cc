@@ -255,6 +255,37 @@ TEST_F(Wire, ABusyStreamUsesEveryConnection) {
   EXPECT_EQ(peers.size(), kConnections);
 }
 
+TEST_F(Wire, EveryConnectionKeepsSendingWhileTheOldestAnswerIsAwaited) {
+  constexpr size_t kRequests = 12;
+  std::latch all_sent(kRequests);
+  Stream stream = Open(
+      [&](const std::string&, Call& call) {
+        size_t requests = 0;
+        for (v1::HashRequest request; call.Read(&request); ++requests) all_sent.count_down();
+        all_sent.wait();
+        for (; requests != 0; --requests) call.Write(ScriptedService::Answer(1));
+        return grpc::Status::OK;
+      },
+      3);
+  const Buffer buffer = Value(stream.Borrow(kRequests << 20));
+  ASSERT_OK(stream.Send(buffer, {.data = buffer.view(), .message_size = 1 << 20}));
+  all_sent.wait();
+  EXPECT_OK(stream.Finish());
+  EXPECT_EQ(results(), kRequests);
+}
+
+TEST_F(Wire, FinishEndsTheInputWithoutWaitingForAnAnswer) {
+  Stream stream = Open([](const std::string&, Call& call) {
+    for (v1::HashRequest request; call.Read(&request);) {
+    }
+    call.Write(ScriptedService::Answer(1));
+    return grpc::Status::OK;
+  });
+  ASSERT_OK(stream.Add("one"));
+  EXPECT_OK(stream.Finish());
+  EXPECT_EQ(results(), 1);
+}
+
 TEST_F(Wire, AddedMessagesOfOneSizeTravelAsOneBatchWithoutTheirSizes) {
   std::atomic<size_t> requests = 0;
   Stream stream = Open(Answering([&](const std::string&, const v1::HashRequest& request) {

@@ -33,8 +33,7 @@ namespace hashmesh {
 // How payloads travel. The results are the same either way.
 enum class Transport : uint8_t {
   // Shared memory where there is one daemon, and it offers that on this host. Buffers too small to repay a
-  // region, or past the
-  // daemon's quota, go through the socket.
+  // region, or past the daemon's quota, go through the socket.
   kAuto,
   kSocket,
   // Shared memory, or an error that says why not.
