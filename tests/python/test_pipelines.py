@@ -79,6 +79,12 @@ def test_smallest_and_sort_work_on_each_group(client):
         assert_digests(results.digests, [messages[i] for i in itertools.chain(*ranked)])
 
 
+def test_a_filter_may_precede_groups(client):
+    messages = random_messages(1000)
+    results = client.run(HASH.below(1 << 255, order="big").sort(), messages)
+    assert to_list(results.digests) == sorted(each for each in map(sha256, messages) if each[0] < 0x80)
+
+
 def test_an_answer_may_take_many_responses(connect, daemon, transport):
     digests = np.random.default_rng(0).integers(256, size=(200_000, 32), dtype=np.uint8)
     batch = Batch(digests, group_ends=[150_000])

@@ -52,6 +52,17 @@ def test_a_region_of_results_is_reused_only_when_its_last_view_has_gone(start_da
     assert_digests(kept.view(np.uint8), first)
 
 
+@pytest.mark.parametrize("batch_bytes", [None, 8 << 20])
+def test_many_results_of_other_stages_stay_as_they_are_given(connect, daemon, batch_bytes):
+    client = connect(daemon, batch_bytes=batch_bytes)
+    rows = fill(client.zeros((600_000, 32)))
+    everything = Pipeline().below((1 << 256) - 1, order="big")
+    kept = [client.run(everything, rows[start:]) for start in range(2)]
+    for start, results in enumerate(kept):
+        assert np.array_equal(results.digests, rows[start:])
+        assert np.array_equal(results.positions, np.arange(len(rows) - start))
+
+
 def test_both_transports_give_the_same_for_shared_data(connect, daemon):
     shared, plain = connect(daemon), connect(daemon, transport="socket")
     assert "socket" in plain.why_not_shared

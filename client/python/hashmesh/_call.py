@@ -5,6 +5,7 @@ import ctypes
 import queue
 import time
 import weakref
+from collections.abc import Iterator
 from typing import Any
 
 import grpc
@@ -45,17 +46,15 @@ class Call:
     def end_input(self) -> None:
         self._outbox.put(None)
 
-    def read(self) -> list[pb.HashResponse]:
+    def read(self) -> Iterator[pb.HashResponse]:
         """The responses of the next answer, or as many as came before the call ended well."""
-        responses = []
         try:
             for response in self._responses:
-                responses.append(response)
+                yield response
                 if not response.more:
                     break
         except grpc.RpcError as error:
             raise self._connection.failure(self._channel, error) from None
-        return responses
 
     def was_cut_for_a_pause(self, error: Error, limits: pb.Limits) -> bool:
         """The daemon's other limits have the same code, but are met while requests flow."""

@@ -22,14 +22,12 @@ from ._job import Job
 from ._lists import gather_list
 from ._pipeline import Algorithm, Pipeline, shape_of
 from ._replay import Replay
+from ._request import FEWEST_LENT_RESULTS
 from ._results import Results, collect
 from ._unary import try_unary
 from .v1 import hashmesh_pb2 as pb
 
 Messages: TypeAlias = Batch | NDArray[Any] | Iterable[Item]
-
-# Fewer are copied out instead, so that results which the caller keeps do not use up the daemon's regions.
-_FEWEST_DIGESTS_IN_A_REGION = 1 << 18
 
 
 class Client:
@@ -113,14 +111,16 @@ class Client:
         backlog = Backlog(
             self._feed(source, live=False), shape, group_size, None if out is None else len(out)
         )
-        room = self._room_for_digests(source) if out is None and shape.only_hashes else out
+        regions = daemon.regions
+        in_place = isinstance(source, Batch) and regions is not None and regions.holds(source.packed.data)
+        room = self._room_for_digests(source, in_place) if out is None and shape.only_hashes else out
         replay = Replay(daemon, shape)
         try:
             if (batch := backlog.whole()) is not None:
                 rows = None if room is None or len(room) < batch.finished else room[: batch.finished]
-                if results := try_unary(daemon, shape, replay, batch, rows):
+                if results := try_unary(daemon, shape, replay, batch, rows, in_place=in_place):
                     return results
-            return collect(list(Job(daemon, shape, replay, backlog, room).results()), room)
+            return collect(list(Job(daemon, shape, replay, backlog, room, lend=in_place).results()), room)
         except BaseException as error:
             replay.explain(error, 0)
             raise
@@ -134,7 +134,7 @@ class Client:
         """
         shape = shape_of(pipeline)
         backlog = Backlog(self._feed(_as_source(messages), live=True), shape, group_size, None)
-        return Stream(Job(self._daemon, shape, Replay(self._daemon, shape), backlog, None))
+        return Stream(Job(self._daemon, shape, Replay(self._daemon, shape), backlog))
 
     def create_index(self, name: str, *, ephemeral: bool = False, keys_only: bool = False) -> Index:
         """Makes a map, or with `keys_only` a set. A name that is taken is ALREADY_EXISTS."""
@@ -163,13 +163,13 @@ class Client:
         limit = self._daemon.gather_limit(at_hand=False)
         return LiveFeed(source, limit) if live else DirectFeed(gather(source, limit))
 
-    def _room_for_digests(self, source: Batch | Iterable[Item]) -> Bytes | None:
+    def _room_for_digests(self, source: Batch | Iterable[Item], in_place: bool) -> Bytes | None:
         if isinstance(source, list | tuple):
             return np.empty((len(source), DIGEST_BYTES), np.uint8)
         if not isinstance(source, Batch):
             return None
         regions, count, room = self._daemon.regions, source.packed.finished, None
-        if regions and count >= _FEWEST_DIGESTS_IN_A_REGION and regions.holds(source.packed.data):
+        if regions and in_place and count >= FEWEST_LENT_RESULTS:
             room = regions.borrow_for_results(count * DIGEST_BYTES)
         return np.empty((count, DIGEST_BYTES), np.uint8) if room is None else room.reshape(count, -1)
 

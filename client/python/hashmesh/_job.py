@@ -36,12 +36,23 @@ class _Flight(NamedTuple):
 
 
 class Job:
-    """One thread at a time may call it, but for `cancel`. Digests go to `out` for as long as it has rows."""
+    """One thread at a time may call it, but for `cancel`.
+
+    Digests go to `out` for as long as it has rows. With `lend`, the first answers may stay in shared memory.
+    """
 
     def __init__(
-        self, daemon: Daemon, shape: Shape, replay: Replay, backlog: Backlog, out: Bytes | None
+        self,
+        daemon: Daemon,
+        shape: Shape,
+        replay: Replay,
+        backlog: Backlog,
+        out: Bytes | None = None,
+        *,
+        lend: bool = False,
     ) -> None:
         self._daemon, self._shape, self._backlog, self._out = daemon, shape, backlog, out
+        self._lend = lend
         self.replay = replay
         self.answered = Before()
         # How many messages have been sent: in all, and since the last end of a group.
@@ -166,12 +177,13 @@ class Job:
         call, request, shift = self._flights[0]
         if request is None:
             # Only this final status says that nothing is missing.
-            check_count("responses after the last", len(call.read()), 0)
+            check_count("responses after the last", len(list(call.read())), 0)
             self._flights.popleft()
             self._live_calls.remove(call)
             call.close()
             return None
-        results = request.decode(call.read(), self.answered, shift)
+        lend = self._lend and self.answered.results < self._daemon.in_place_limit.messages
+        results = request.decode(call.read(), self.answered, shift, lend=lend)
         self._flights.popleft()
         call.unanswered -= 1
         self.replay.note_answered(request.batch, results.digests)

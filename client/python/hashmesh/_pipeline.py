@@ -152,6 +152,7 @@ class Shape:
         self.adds_keys = any(map(adds_keys, stages))
         self.emits = stages[0].hash.emit
         self.only_hashes = kinds == {"hash"}
+        self.filters = bool(kinds & {"below", "dedup"})
         self.gives_roots = "merkle" in kinds
         self.gives_positions = not self.only_hashes and not self.gives_roots
         self.has_groups = bool(kinds & {"smallest", "sort", "merkle"})

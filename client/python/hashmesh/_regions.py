@@ -32,7 +32,6 @@ class _Region(mmap.mmap):
     id: bytes
     instance: bytes
     address: int
-    is_scratch = False
 
 
 class Regions:
@@ -64,9 +63,8 @@ class Regions:
     def borrow_for_results(self, size_bytes: int) -> Bytes | None:
         return self._borrow(self._idle_for_results, size_bytes)
 
-    def borrow_scratch(self, size_bytes: int) -> Bytes | None:
-        """Memory that the package's user never sees."""
-        return self._borrow(self._idle_for_requests, size_bytes, is_scratch=True)
+    def borrow_for_request(self, size_bytes: int) -> Bytes | None:
+        return self._borrow(self._idle_for_requests, size_bytes)
 
     def place(self, inputs: Sequence[NDArray[Any]], output_sizes: Sequence[int]) -> list[Bytes] | None:
         """A request's contiguous inputs, copied unless they are shared, and then room for its outputs."""
@@ -75,7 +73,7 @@ class Regions:
         sizes = [0 if stay else column.size for column, stay in zip(columns, stays, strict=True)]
         sizes += output_sizes
         *starts, total = itertools.accumulate((_round_up(size, _ROW_BYTES) for size in sizes), initial=0)
-        room = self.borrow_scratch(total)
+        room = self.borrow_for_request(total)
         if room is None:
             return None
         placed = [room[start : start + size] for start, size in zip(starts, sizes, strict=True)]
@@ -89,10 +87,6 @@ class Regions:
     def holds(self, array: NDArray[Any]) -> bool:
         return self._find(array) is not None
 
-    def is_scratch(self, array: NDArray[Any]) -> bool:
-        region = self._find(array)
-        return region is not None and region.is_scratch
-
     def span(self, array: Bytes) -> pb.Span | None:
         """Names contiguous bytes that are shared, unless there are none."""
         region = self._find(array) if array.size else None
@@ -105,14 +99,13 @@ class Regions:
             owner = owner.obj if isinstance(owner, memoryview) else owner.base
         return owner if isinstance(owner, _Region) and owner.instance == self._daemon.instance else None
 
-    def _borrow(self, idle: deque[_Region], size_bytes: int, *, is_scratch: bool = False) -> Bytes | None:
+    def _borrow(self, idle: deque[_Region], size_bytes: int) -> Bytes | None:
         if not size_bytes:
             return np.empty(0, np.uint8)
         rounded = _round_up(size_bytes, _UNIT_BYTES)
         region = _take(idle, rounded) or self._try_grant(rounded)
         if region is None:
             return None
-        region.is_scratch = is_scratch
         # Every view of this array keeps it alive, so the region is idle again only when the last has gone.
         lease = np.frombuffer(region, np.uint8)
         weakref.finalize(lease, idle.append, region)

@@ -1,6 +1,6 @@
 """One batch as a HashRequest, and its answer as Results."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,9 @@ from ._regions import Regions
 from ._results import Before, Proof, Results, to_list
 from .v1 import hashmesh_pb2 as pb
 
+# Fewer are always copied out, so that results which the caller keeps do not use up the daemon's regions.
+FEWEST_LENT_RESULTS = 1 << 18
 _POSITION_BYTES = 8
-# Room for more would take longer to make than the socket takes to bring them.
-_MOST_SHARED_GROUP_RESULTS = 1 << 22
 _FEWEST_ENDS_FOR_NUMPY = 512
 _GROUP_ENDS_TAG = bytes([pb.HashRequest.GROUP_ENDS_FIELD_NUMBER << 3 | 2])
 
@@ -61,8 +61,8 @@ class Request:
         if not isinstance(batch.sizes, int):
             inputs["shared_sizes"] = batch.sizes.astype("<u4")
         links = ("shared_counts", "shared_children", "shared_offsets") if batch.links else ()
-        too_many = self._shape.has_groups and self._most_results > _MOST_SHARED_GROUP_RESULTS
-        results = 0 if too_many else self._most_results
+        # A filter may leave little of a long group, which is not worth a region for all of it.
+        results = 0 if self._shape.filters and self._most_results > batch.finished else self._most_results
         out = self._out if self._out is not None and regions.holds(self._out) else None
         rooms = (
             results * DIGEST_BYTES * (out is None),
@@ -77,7 +77,8 @@ class Request:
         if links:
             fields["links"] = dict(zip(links, spans[len(inputs) :], strict=True))
         if results:
-            self._digests, self._positions = as_digests(digests) if out is None else out, positions
+            self._digests = as_digests(digests) if out is None else out
+            self._positions = positions if positions.size else None
             fields.update(output=regions.span(self._digests), positions_output=regions.span(positions))
         return self._encode(dict(zip(inputs, spans, strict=False)), **fields)
 
@@ -88,15 +89,17 @@ class Request:
         request = pb.HashRequest(packed=packed, last_message_continues=batch.continues, **fields)
         return request.SerializeToString() + _encode_group_ends(batch.group_ends)
 
-    def decode(self, responses: Sequence[pb.HashResponse], before: Before, shift: int = 0) -> Results:
-        """Checks the answer against the request. The results are copies, with their digests in any `out`.
+    def decode(
+        self, responses: Iterable[pb.HashResponse], before: Before, shift: int = 0, *, lend: bool = False
+    ) -> Results:
+        """Checks the answer against the request. With `lend`, many results may stay in shared memory.
 
         `shift` turns the call's positions into the input's.
         """
         shape, messages, groups = self._shape, self.batch.finished, self.batch.group_ends.size
         digests, emitted, positions, group_ends, mutated = [], [], [], [], []
         proofs: list[Proof] = []
-        count = 0
+        count, more = 0, True
         for response in responses:
             if data := response.digests:
                 digests.append(np.frombuffer(data, np.uint8))
@@ -110,10 +113,10 @@ class Request:
                 mutated.append(np.array(response.mutated_groups, np.int64))
             if response.proofs:
                 proofs += map(_proof, response.proofs)
-            count += response.count
+            count, more = count + response.count, response.more
         ends = concatenate(group_ends, NO_NUMBERS)
 
-        if not responses or responses[-1].more:
+        if more:
             raise Error(StatusCode.DATA_LOSS, "the daemon ended the call before the end of an answer")
         check_count("group ends", ends.size, groups)
         check_count("results", count, self._most_results, exact=not shape.gives_positions)
@@ -124,13 +127,18 @@ class Request:
         check_count("positions", sum(map(len, positions)), inline * shape.gives_positions)
         check_count("bytes of emitted digests", sum(map(len, emitted)), messages * shape.emits * DIGEST_BYTES)
 
-        if self._digests is not None:
-            digests = [self._digests[:count].reshape(-1)]
-        if self._positions is not None and self._positions.size:
-            positions = [self._positions.view("<i8")[:count].copy()]
+        lend = lend and count >= FEWEST_LENT_RESULTS
+        if self._digests is None:
+            rows = _copy(digests, self._out)
+        elif self._digests is self._out or (lend and self._out is None):
+            rows = self._digests[:count]
+        else:
+            rows = _copy([self._digests[:count].reshape(-1)], self._out)
         numbers = concatenate(positions, NO_NUMBERS)
+        if self._positions is not None:
+            numbers = self._positions.view("<i8")[:count].astype(np.int64, copy=not lend)
         return Results(
-            self._out if self._out is not None and self._digests is self._out else _copy(digests, self._out),
+            rows,
             numbers + shift if shift else numbers,
             ends,
             concatenate(mutated, NO_NUMBERS),

@@ -16,16 +16,16 @@ _REFUSALS = {StatusCode.INVALID_ARGUMENT, StatusCode.NOT_FOUND, StatusCode.UNAUT
 
 
 def try_unary(
-    daemon: Daemon, shape: Shape, replay: Replay, batch: Packed, out: Bytes | None
+    daemon: Daemon, shape: Shape, replay: Replay, batch: Packed, out: Bytes | None, *, in_place: bool
 ) -> Results | None:
-    """Gives None if a Job must run the batch instead.
+    """Gives None if a Job must run the batch instead. With `in_place`, it lies in a region of the caller's.
 
     It trusts what the client last heard of the daemon, and does not work out how large proofs may be. So it
     leaves every failure to the Job as well, which asks afresh, and then succeeds or meets the same error.
     """
     request = Request(batch, shape, out)
     spread = daemon.should_spread(shape, batch)
-    encoded = _encode(daemon, shape, request, spread)
+    encoded = _encode(daemon, shape, request, spread, in_place)
     if encoded is None:
         return None
     replay.may_have_added = shape.adds_keys
@@ -45,19 +45,19 @@ def try_unary(
             # If the Job cannot even open its call, then this one added nothing, or the index is gone.
             replay.may_have_added = False
         return None
-    return request.decode([response], Before())
+    return request.decode([response], Before(), lend=in_place)
 
 
-def _encode(daemon: Daemon, shape: Shape, request: Request, spread: bool) -> bytes | None:
+def _encode(daemon: Daemon, shape: Shape, request: Request, spread: bool, in_place: bool) -> bytes | None:
     batch, regions = request.batch, daemon.regions
     if batch.group_ends.size + shape.emits * batch.finished > daemon.description.limits.response_results:
         return None
     if spread or not regions or not regions.suits(request.size_bytes):
         return request.encode_inline() if batch.fits(daemon.socket_limit) else None
     # No later call can be sure to stop a broken unary one, which would add whatever its memory held by then.
-    if shape.adds_keys and regions.holds(batch.data) and not regions.is_scratch(batch.data):
+    if shape.adds_keys and in_place:
         return None
-    if not batch.fits(daemon.in_place_limit if regions.holds(batch.data) else daemon.shared_limit):
+    if not batch.fits(daemon.in_place_limit if in_place else daemon.shared_limit):
         return None
     try:
         return request.encode_shared(regions)
