@@ -6,6 +6,8 @@ from hashmesh import Pipeline
 
 ALGORITHMS = ["sha256", "sha256d", "sha3-256", "keccak256", "blake3"]
 SCHEMES = ["bitcoin", "rfc6962", "ssz", "openzeppelin"]
+_LATER_TREES = [f"merkle-{scheme}" for scheme in SCHEMES[1:]]
+FORMS = ["list", "buffer", "region"]
 MILLION = 1_000_000
 MESSAGE_SIZES = [1, 33, 80, 1000, 70_000, 5 * MILLION]
 BATCHES = [1, 7, 1000, MILLION]
@@ -74,8 +76,9 @@ def plan(shrink):
 
     for job in jobs():
         group = shrunk(job.group)
-        # A list costs the same to pack whatever the stage.
-        for form in ["list"] * (job.stage in ALGORITHMS) + ["buffer", "region"]:
+        # What a form adds does not depend on the stage, so most stages take only two, and some trees one.
+        forms = FORMS if job.stage in ALGORITHMS else FORMS[2:] if job.stage in _LATER_TREES else FORMS[1:]
+        for form in forms:
             bulk = min(BULK_BYTES // job.size, BULK_MESSAGES // (1 if form == "region" else 16)) // shrink
             count = shrunk(job.batch) or max(bulk // (group or 1), 1) * (group or 1)
             yield job.name, job._replace(group=group), form, count

@@ -13,6 +13,7 @@ SAMPLE_BYTES = 1 << 20
 SAMPLE_MESSAGES = 256
 # For results that each take many steps to work out.
 FEW = 16
+STEP_PAIRS = 1 << 16
 
 
 class Expected(NamedTuple):
@@ -87,18 +88,23 @@ def ranked(groups, kept):
 
 def root(client, scheme, level):
     """Climbs with the daemon's `hash` stage, since hashlib would take seconds."""
-    algorithm = {"bitcoin": "sha256d", "openzeppelin": "keccak256"}.get(scheme, "sha256")
     zero = bytes(32)
     while len(level) > 1:
         pairs, odd = level[: len(level) // 2 * 2].reshape(-1, 64), level[len(level) // 2 * 2 :]
-        if scheme == "rfc6962":
-            pairs = np.hstack([np.ones((len(pairs), 1), np.uint8), pairs])
-        elif scheme == "openzeppelin":
-            halves, words = pairs.view("V32"), pairs.view(">u8")
-            pairs = np.where(words[:, :1] > words[:, 4:5], halves[:, ::-1], halves).view(np.uint8)
-        elif len(odd):
-            odd = client.hash(algorithm, [bytes(odd) + (zero if scheme == "ssz" else bytes(odd))])
-        parents = client.hash(algorithm, pairs)
-        level = np.concatenate([odd, parents] if scheme == "openzeppelin" else [parents, odd])
+        above = [
+            parents(client, scheme, pairs[start:][:STEP_PAIRS]) for start in range(0, len(pairs), STEP_PAIRS)
+        ]
+        if len(odd) and scheme in ("bitcoin", "ssz"):
+            odd = parents(client, scheme, [bytes(odd) + (zero if scheme == "ssz" else bytes(odd))])
+        level = np.concatenate([odd, *above] if scheme == "openzeppelin" else [*above, odd])
         zero = hashlib.sha256(zero + zero).digest()
     return level[0]
+
+
+def parents(client, scheme, pairs):
+    if scheme == "rfc6962":
+        pairs = np.insert(pairs, 0, 1, axis=1)
+    elif scheme == "openzeppelin":
+        halves, words = pairs.view("V32"), pairs.view(">u8")
+        pairs = np.where(words[:, :1] > words[:, 4:5], halves[:, ::-1], halves).view(np.uint8)
+    return client.hash({"bitcoin": "sha256d", "openzeppelin": "keccak256"}.get(scheme, "sha256"), pairs)

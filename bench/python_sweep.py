@@ -14,8 +14,11 @@ from python_oracles import IN_HASHLIB, LINK_OFFSET, Expected, expect, sample, sp
 import hashmesh
 
 # Ten times the volume gives way to twice, if it would take more figures' time than this.
-LONGEST_RUN_FIGURES = 30
+LONGEST_RUN_FIGURES = 25
 DEADLINE_SECONDS = 10
+# A list is joined fastest in steps that stay in a core's cache.
+JOINED_BYTES = 256 << 10
+JOINED_MESSAGES = 4096
 LEGEND = """Rates are in M msg/s. `loop` is hashlib, and with --beside `cpu` is the best CPU code. % is of the
 lowest ceiling: packing the messages, a call that does no work, or with --beside the C++ client. `x10 R` is
 ten times the calls taking R times as long. Keccak-256, BLAKE3 and trees are checked by other calls to the
@@ -40,7 +43,13 @@ class Bench:
         self.expect = functools.cache(lambda job, count: expect(client, job, self.rows("region", job, count)))
 
     def copy(self, data):
-        self.region[: len(data)] = np.frombuffer(data, np.uint8)
+        self.region[: data.size] = data.ravel()
+
+    def join(self, messages, size):
+        step = max(min(JOINED_BYTES // size, JOINED_MESSAGES), 1)
+        for start in range(0, len(messages), step):
+            joined = b"".join(messages[start : start + step])
+            self.region.data[start * size : start * size + len(joined)] = joined
 
     def rows(self, form, job, count, call=0):
         memory = self.region if form == "region" else self.data
@@ -67,9 +76,8 @@ class Bench:
         run = functools.partial(
             self.client.run, job.pipeline, messages, group_size=job.group or None, out=out
         )
-        return lambda _call: (run, check), lambda: self.copy(
-            b"".join(messages) if form == "list" else rows.ravel()
-        )
+        pack = (self.join, messages, job.size) if form == "list" else (self.copy, rows)
+        return lambda _call: (run, check), functools.partial(*pack)
 
     def on_index(self, job, form, count):
         """Likewise."""
@@ -93,7 +101,7 @@ class Bench:
                 lambda found: require(np.count_nonzero(found) == (0 if operation == "insert" else count)),
             )
 
-        return prepare, lambda: self.copy(self.rows(form, job, count).ravel())
+        return prepare, lambda: self.copy(self.rows(form, job, count))
 
     def run(self, job, count, prepare, calls):
         """The seconds that so many calls take."""

@@ -38,10 +38,6 @@ class Pipeline:
     def __init__(self, stages: Iterable[pb.Stage] = ()) -> None:
         self.stages = tuple(stages)
 
-    @functools.cached_property
-    def _shape(self) -> Shape:
-        return Shape(self.stages)
-
     def _then(self, stage: pb.Stage) -> Pipeline:
         return Pipeline((*self.stages, stage))
 
@@ -131,12 +127,12 @@ def adds_keys(stage: pb.Stage) -> bool:
 def shape_of(pipeline: Pipeline | Algorithm) -> Shape:
     if not isinstance(pipeline, Pipeline | str):
         raise TypeError(f"the first argument is a Pipeline or an algorithm, not {type(pipeline).__name__}")
-    return pipeline._shape if isinstance(pipeline, Pipeline) else _shape_of_algorithm(pipeline)
+    return Shape(pipeline.stages) if isinstance(pipeline, Pipeline) else _shape_of_algorithm(pipeline)
 
 
 @functools.cache
 def _shape_of_algorithm(algorithm: Algorithm) -> Shape:
-    return Pipeline().hash(algorithm)._shape
+    return Shape(Pipeline().hash(algorithm).stages)
 
 
 class Shape:
