@@ -31,8 +31,9 @@ list(REMOVE_DUPLICATES programs)
 
 foreach(program IN LISTS programs)
   # DT_RPATH, unlike DT_RUNPATH, also serves the libraries' own dependencies, so none of them needs patching.
+  # For INSTALL_RPATH, CMake would pad the built program's path with empty entries, which stand for the current folder.
   target_link_options(${program} PRIVATE LINKER:--disable-new-dtags)
-  set_target_properties(${program} PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/hashmesh")
+  set_target_properties(${program} PROPERTIES LINK_FLAGS "-Wl,-rpath,'$ORIGIN/../lib/hashmesh'")
   install(TARGETS ${program} RUNTIME_DEPENDENCY_SET libraries DESTINATION bin COMPONENT programs)
 endforeach()
 install(RUNTIME_DEPENDENCY_SET libraries DESTINATION lib/hashmesh COMPONENT programs
