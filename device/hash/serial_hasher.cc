@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "device/hash/blake3.h"
 #include "device/hash/keccak.h"
@@ -14,15 +15,37 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-[[gnu::flatten]] void AbsorbKeccak(uint64_t* saved, const uint8_t* data, size_t blocks) {
-  uint64_t state[Keccak::kStateWords];
-  memcpy(state, saved, sizeof(state));
-  for (size_t i = 0; i < blocks; ++i) {
-    uint64_t block[Keccak::kBlockBytes / 8];
-    memcpy(block, data + i * sizeof(block), sizeof(block));
+// `Word` is a uint64_t, or a vector whose first lane is used.
+template <class Word>
+void AbsorbAs(uint64_t* saved, const uint8_t* data, size_t blocks) {
+  Word state[Keccak::kStateWords];
+  for (size_t i = 0; i < Keccak::kStateWords; ++i) state[i] = Word{saved[i]};
+  for (; blocks != 0; --blocks) {
+    Word block[Keccak::kBlockBytes / 8];
+    for (Word& word : block) {
+      uint64_t bits = 0;
+      memcpy(&bits, std::exchange(data, data + sizeof(bits)), sizeof(bits));
+      word = Word{bits};
+    }
     Keccak::Absorb(state, block);
   }
-  memcpy(saved, state, sizeof(state));
+  for (size_t i = 0; i < Keccak::kStateWords; ++i) memcpy(&saved[i], &state[i], sizeof(uint64_t));
+}
+
+#ifdef __x86_64__
+// AVX-512 has registers for the whole state, and logic on three words at once.
+[[gnu::flatten, gnu::target("avx512vl")]] void AbsorbInVectors(uint64_t* saved, const uint8_t* data,
+                                                               size_t blocks) {
+  using Vector [[gnu::vector_size(16)]] = uint64_t;
+  AbsorbAs<Vector>(saved, data, blocks);
+}
+#endif
+
+[[gnu::flatten]] void AbsorbKeccak(uint64_t* saved, const uint8_t* data, size_t blocks) {
+#ifdef __x86_64__
+  if (blocks > 1 && __builtin_cpu_supports("avx512vl")) return AbsorbInVectors(saved, data, blocks);
+#endif
+  AbsorbAs<uint64_t>(saved, data, blocks);
 }
 
 }  // namespace

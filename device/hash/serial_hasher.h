@@ -37,12 +37,12 @@ class SerialHasher {
   void FinishTree(uint8_t* digest);
 
   Algorithm algorithm_;
-  uint32_t
-      buffered_;  // The last unit (a block, or a BLAKE3 chunk) waits in `buffer_` until more bytes follow.
+  // The last unit (a block, or a BLAKE3 chunk) waits in `buffer_` until more bytes follow.
+  uint32_t buffered_;
   uint32_t levels_;
   uint64_t absorbed_bytes_;
-  SHA256_CTX
-  sha256_;  // OpenSSL uses the CPU's SHA instructions, which beat any portable code on one message.
+  // OpenSSL uses the CPU's SHA instructions, which beat any portable code on one message.
+  SHA256_CTX sha256_;
   uint64_t keccak_[25];
   uint32_t subtrees_[kTreeLevels][8];  // BLAKE3's chaining values, the largest subtree first.
   uint8_t buffer_[kChunkBytes];
