@@ -1,10 +1,10 @@
 #include "server/hash_decoder.h"
 
 #include <algorithm>
-#include <numeric>
 #include <span>
 
 #include "common/status.h"
+#include "common/sum.h"
 #include "server/field_checker.h"
 #include "server/hash_encoder.h"
 #include "server/pipeline.h"
@@ -25,11 +25,6 @@ std::span<const uint32_t> NumbersIn(const device::Buffer& buffer) {
 }
 
 // The engine checks each number as it uses it, since a client can still change shared ones. But by then the
-// messages before it may be in an index, and the engine knows no field to name.
-uint64_t Sum(std::span<const uint32_t> numbers) {
-  return std::accumulate(numbers.begin(), numbers.end(), uint64_t{0});
-}
-
 // Batches of one size take the nodes' fastest path.
 template <class Sizes>
 bool AllEqual(const Sizes& sizes) {
@@ -146,6 +141,7 @@ absl::Status HashDecoder::DecodeSizes(const v1::Packed& packed, device::Batch& b
   }
   const std::span sizes = NumbersIn(batch.sizes);
   batch.count = sizes.size();
+  // The client can still change shared numbers after this, so the engine checks each one again as it uses it.
   const uint64_t sum = Sum(sizes);
   if (sum != batch.data.size)
     return Invalid(field, ": they add up to ", sum, " bytes, but there are ", batch.data.size);

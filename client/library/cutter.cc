@@ -1,9 +1,9 @@
 #include "cutter.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "common/status.h"
+#include "common/sum.h"
 
 namespace hashmesh {
 namespace {
@@ -12,10 +12,6 @@ constexpr size_t kSocketBatchBytes = size_t{1} << 20;
 constexpr size_t kSharedBatchBytes = size_t{16} << 20;
 // Parts of a BLAKE3 message that are multiples of this fall on whole subtrees.
 constexpr size_t kPartAlignmentBytes = size_t{64} << 10;
-
-uint64_t Sum(std::span<const uint32_t> numbers) {
-  return std::accumulate(numbers.begin(), numbers.end(), uint64_t{0});
-}
 
 struct Prefix {
   size_t count = 0;

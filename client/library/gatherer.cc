@@ -1,9 +1,9 @@
 #include "gatherer.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "common/status.h"
+#include "common/sum.h"
 
 namespace hashmesh {
 namespace {
@@ -133,7 +133,7 @@ absl::Status Gatherer::SendWithLinks(Batch batch) {
   const size_t messages = MessageCount(batch);
   if (link_counts_.size() < messages) link_counts_.resize(messages);
   const auto counts = std::span(link_counts_).first(messages);
-  const size_t links = std::accumulate(counts.begin(), counts.end(), size_t{0});
+  const size_t links = Sum(counts);
   batch.links = {counts, std::span(link_children_).first(links), std::span(link_offsets_).first(links)};
   absl::Status sent = sender_.Send(buffer_, batch);
   link_counts_.erase(link_counts_.begin(), link_counts_.begin() + messages);

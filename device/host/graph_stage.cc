@@ -3,8 +3,8 @@
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
-#include <numeric>
 
+#include "common/sum.h"
 #include "device/hash/blake3.h"
 #include "device/lanes/copy.h"
 
@@ -47,10 +47,6 @@ std::span<const T> Front(std::span<const T> list, uint64_t count) {
 template <class T>
 void Drop(std::span<const T>& list, uint64_t count) {
   list = list.subspan(Front(list, count).size());
-}
-
-uint64_t Sum(std::span<const uint32_t> numbers) {
-  return std::accumulate(numbers.begin(), numbers.end(), uint64_t{0});
 }
 
 absl::Status BadLinks(uint64_t position, uint32_t faults) {
