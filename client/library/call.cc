@@ -7,33 +7,6 @@
 #include <cstdlib>
 
 namespace hashmesh {
-namespace {
-
-// The answer to a lone request is often back sooner than a sleeping core wakes, so its writer polls for a
-// moment. With few cores, that would take one from the daemon.
-std::chrono::microseconds PollTime() {
-  static const std::chrono::microseconds time(std::thread::hardware_concurrency() >= 8 ? 200 : 0);
-  return time;
-}
-
-struct Event {
-  void* tag = nullptr;
-  bool ok = false;
-};
-
-Event NextEvent(grpc::CompletionQueue& queue, std::chrono::steady_clock::time_point poll_until) {
-  Event event;
-  while (std::chrono::steady_clock::now() < poll_until) {
-    if (queue.AsyncNext(&event.tag, &event.ok, gpr_inf_past(GPR_CLOCK_MONOTONIC)) ==
-        grpc::CompletionQueue::GOT_EVENT)
-      return event;
-    std::this_thread::yield();
-  }
-  if (!queue.Next(&event.tag, &event.ok)) std::abort();  // The queue is shut down only after the call's end.
-  return event;
-}
-
-}  // namespace
 
 Call::Call(Route route, Method method) : route_(std::move(route)), method_(method) {
   // The headers leave with the first request, and starting the call has no event to wait for.
@@ -56,7 +29,8 @@ Call::~Call() {
   help_wanted_.notify_one();
   if (helper_.joinable()) helper_.join();
   queue_->Shutdown();
-  for (Event event; queue_->Next(&event.tag, &event.ok);) {
+  void* tag = nullptr;
+  for (bool ok = false; queue_->Next(&tag, &ok);) {
   }
 }
 
@@ -73,7 +47,7 @@ void Call::Write(grpc::ByteBuffer request) {
   unwritten_.emplace_back().Swap(&request);
   const Clock::time_point now = Clock::now();
   longest_pause_ = std::max(longest_pause_, now - std::exchange(last_write_, now));
-  lone_writer_ = owed_++ == 0 && !overlaps_ ? std::this_thread::get_id() : std::thread::id();
+  ++owed_;
   const bool nudges = overlaps_ && !first && !std::exchange(writing_, true);
   if (first || !overlaps_) StartNextWrite(lock);
   if (first) StartRead(lock);
@@ -132,10 +106,10 @@ void Call::Help() {
 void Call::Advance(Lock& lock) {
   if (handling_) return handled_.wait(lock);
   handling_ = true;
-  const auto poll_until =
-      lone_writer_ == std::this_thread::get_id() ? last_write_ + PollTime() : Clock::time_point();
   lock.unlock();
-  const auto [tag, ok] = NextEvent(*queue_, poll_until);
+  void* tag = nullptr;
+  bool ok = false;
+  if (!queue_->Next(&tag, &ok)) std::abort();  // The queue is shut down only after the call's end.
   lock.lock();
   if (tag == &unwritten_) {
     writing_ = false;

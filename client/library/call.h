@@ -95,8 +95,6 @@ class Call {
   size_t owed_ = 0;
   Clock::time_point last_write_ = Clock::now();
   Clock::duration longest_pause_{};
-  // The thread that wrote the latest request, if no other was owed.
-  std::thread::id lone_writer_;
 
   bool handling_ = false;
   std::condition_variable handled_;
