@@ -10,6 +10,37 @@
 #include "hashmesh/v1/hashmesh.pb.h"
 
 namespace hashmesh::server {
+namespace {
+
+constexpr size_t kHugePageBytes = size_t{2} << 20;
+constexpr int kCollapse = 25;  // MADV_COLLAPSE, which older headers lack.
+
+// Allocating every page here turns a lack of memory into an error, rather than a fault on some later access.
+// Huge pages take half the time or less to make, map and pin. The kernel gives what it can of those to an
+// aligned mapping that has a page in each. The mapping keeps `charge`.
+absl::StatusOr<std::shared_ptr<uint8_t>> MapWholly(const FileDescriptor& file, size_t size,
+                                                   std::shared_ptr<void> charge) {
+  size_t room = size + kHugePageBytes;
+  void* pages = mmap(nullptr, room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (pages == MAP_FAILED) return absl::ErrnoToStatus(errno, "cannot map a region");
+  const std::shared_ptr<void> span(pages,
+                                   [room, charge = std::move(charge)](void* all) { munmap(all, room); });
+  std::align(kHugePageBytes, size, pages, room);
+  const auto map = [&](int flags) {
+    return mmap(pages, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | flags, file.get(), 0) !=
+           MAP_FAILED;
+  };
+  if (!map(0)) return absl::ErrnoToStatus(errno, "cannot map a region");
+  for (size_t offset = 0; offset + kHugePageBytes <= size; offset += kHugePageBytes)
+    std::ignore = pwrite(file.get(), "", 1, static_cast<off_t>(offset));
+  madvise(pages, size, kCollapse);
+  if (fallocate(file.get(), 0, 0, static_cast<off_t>(size)) != 0)
+    return absl::ErrnoToStatus(errno, "cannot make a region");
+  if (!map(MAP_POPULATE)) return absl::ErrnoToStatus(errno, "cannot map a region");
+  return std::shared_ptr<uint8_t>(span, static_cast<uint8_t*>(pages));
+}
+
+}  // namespace
 
 bool Overlap(const device::Buffer& a, const device::Buffer& b) {
   const auto a_start = reinterpret_cast<uintptr_t>(a.data.get());
@@ -25,24 +56,19 @@ std::string RandomId() {
 
 absl::StatusOr<Regions::Grant> Regions::Create(uint64_t size) {
   if (size == 0) return Invalid("size: a region cannot be empty");
-  absl::StatusOr<std::shared_ptr<void>> charge = Charge(size);
-  HASHMESH_TRY(charge);
+  HASHMESH_ASSIGN_OR_RETURN(std::shared_ptr<void> charge, Charge(size));
 
-  // Allocating the pages now turns a lack of memory into an error, rather than a fault on some later access.
   FileDescriptor memory(memfd_create("hashmesh-region", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-  if (!memory.valid() || fallocate(memory.get(), 0, 0, static_cast<off_t>(size)) != 0 ||
+  if (!memory.valid() || ftruncate(memory.get(), static_cast<off_t>(size)) != 0 ||
       fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
     return absl::ErrnoToStatus(errno, "cannot make a region");
   }
-  void* mapped = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, memory.get(), 0);
-  if (mapped == MAP_FAILED) return absl::ErrnoToStatus(errno, "cannot map a region");
-  const auto unmap = [size, charge = *std::move(charge)](uint8_t* pages) { munmap(pages, size); };
-  absl::StatusOr<device::Buffer> bytes = engine_.Share({static_cast<uint8_t*>(mapped), unmap}, size);
-  HASHMESH_TRY(bytes);
+  HASHMESH_ASSIGN_OR_RETURN(std::shared_ptr<uint8_t> pages, MapWholly(memory, size, std::move(charge)));
+  HASHMESH_ASSIGN_OR_RETURN(device::Buffer bytes, engine_.Share(std::move(pages), size));
 
   Grant grant{RandomId(), std::move(memory)};
   const std::scoped_lock lock(quota_->mutex);
-  regions_.emplace(grant.id, *std::move(bytes));
+  regions_.emplace(grant.id, std::move(bytes));
   quota_->granted = {quota_->granted.count + 1, quota_->granted.bytes + size};
   return grant;
 }
