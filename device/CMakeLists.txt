@@ -6,7 +6,7 @@ add_library(hashmesh_device STATIC
   host/below_stage.cc host/merkle_rules.cc host/merkle_stage.cc host/prover.cc host/round_stage.cc
   host/dedup_stage.cc host/gate.cc host/graph_stage.cc host/host_index.cc host/index_stage.cc host/table_stage.cc
   host/script_stage.cc host/smallest_stage.cc host/sort_stage.cc host/stage.cc host/stage_table.cc host/supervisor.cc
-  host/host_memory.cc host/self_test.cc
+  host/host_memory.cc host/ranking_stage.cc host/self_test.cc
   hash/serial_hasher.cc stages/hash_serial.cc
   solve/solver.cc cpu/cpu_backend.cc cpu/cpu_solve.cc ${cpu_kernels})
 target_include_directories(hashmesh_device PUBLIC "${PROJECT_SOURCE_DIR}")

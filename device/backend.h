@@ -3,6 +3,7 @@
 
 #include <absl/status/statusor.h>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -11,6 +12,7 @@
 #include <string>
 
 #include "device/node/layout.h"
+#include "device/stats.h"
 
 namespace hashmesh::device {
 
@@ -21,6 +23,8 @@ struct BackendInfo {
   uint32_t lanes;             // How many messages a node hashes side by side.
   size_t memory_bytes;        // The device's own, free.
   bool has_watchdog = false;  // Something kills nodes that run for seconds without a pause.
+  // Nodes that have work and make no progress for this long have failed.
+  std::chrono::milliseconds hang_time = std::chrono::seconds(30);
 };
 
 class Backend {

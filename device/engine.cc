@@ -4,6 +4,7 @@
 
 #include <future>
 
+#include "common/status.h"
 #include "device/check.h"
 #include "device/host/host_index.h"
 #include "device/host/stage_table.h"
@@ -16,21 +17,18 @@ uint32_t UsableCores() {
   return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
 }
 
-absl::Status AddMesh(Resources& resources, Device device, absl::StatusOr<std::unique_ptr<Backend>> backend,
-                     const EngineOptions& options) {
-  if (!backend.ok()) return backend.status();
-  if (device == options.device && options.wrap_backend) backend = options.wrap_backend(*std::move(backend));
-  Mesh::Callbacks callbacks{[&resources](uint16_t port) { resources.Notify(port); }, options.on_fault,
-                            options.hang_time};
+absl::Status AddMesh(Resources& resources, Device device, const EngineOptions& options,
+                     const BackendMaker& make_backend) {
+  HASHMESH_ASSIGN_OR_RETURN(auto backend,
+                            make_backend(device, options.cpu_nodes != 0 ? options.cpu_nodes : UsableCores()));
+  Mesh::Callbacks callbacks{[&resources](uint16_t port) { resources.Notify(port); }, options.on_fault};
   if (!callbacks.on_fault)
     callbacks.on_fault = [](const absl::Status& status) { Check(false, status.ToString().c_str()); };
   const size_t self_test_port = resources.ports.size();
-  auto made = Mesh::Create(*std::move(backend), self_test_port + 1, std::move(callbacks));
-  if (!made.ok()) return made.status();
-  (device == Device::kCuda ? resources.gpu : resources.cpu) = *std::move(made);
-  absl::StatusOr<SelfTest> self_test = SelfTest::Create(resources.MeshOf(device), self_test_port);
-  if (!self_test.ok()) return self_test.status();
-  resources.self_tests.push_back(*std::move(self_test));
+  HASHMESH_ASSIGN_OR_RETURN((device == Device::kCuda ? resources.gpu : resources.cpu),
+                            Mesh::Create(std::move(backend), self_test_port + 1, std::move(callbacks)));
+  HASHMESH_ASSIGN_OR_RETURN(SelfTest self_test, SelfTest::Create(resources.MeshOf(device), self_test_port));
+  resources.self_tests.push_back(std::move(self_test));
   return absl::OkStatus();
 }
 
@@ -59,22 +57,23 @@ uint64_t Excess(uint64_t more, uint64_t fewer) { return more - std::min(more, fe
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(const EngineOptions& options) {
-  Check(options.max_streams <= kMostStreams, "max_streams is at most kMostStreams");
-  auto resources = std::make_unique<Resources>(options.max_streams);
-  absl::Status status;
-  if (options.device == Device::kCuda)
-    status = AddMesh(*resources, Device::kCuda, MakeCudaBackend(), options);
-  const uint32_t cpu_nodes = options.cpu_nodes != 0 ? options.cpu_nodes : UsableCores();
-  if (status.ok())
-    status = AddMesh(*resources, Device::kCpu, MakeCpuBackend(cpu_nodes, options.cpu_vector_bytes), options);
-  if (status.ok()) status = AddMemory(*resources, options);
-  if (!status.ok()) return status;
-  return std::unique_ptr<Engine>(new Engine(std::move(resources), options.hang_time));
+absl::StatusOr<std::unique_ptr<Backend>> MakeBackend(Device device, uint32_t cpu_nodes) {
+  return device == Device::kCuda ? MakeCudaBackend()
+                                 : MakeCpuBackend(cpu_nodes, /*max_vector_bytes=*/UINT32_MAX);
 }
 
-Engine::Engine(std::unique_ptr<Resources> resources, std::chrono::milliseconds hang_time)
-    : resources_(std::move(resources)), hang_time_(hang_time) {}
+absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(const EngineOptions& options,
+                                                       const BackendMaker& make_backend) {
+  Check(options.max_streams <= kMostStreams, "max_streams is at most kMostStreams");
+  auto resources = std::make_unique<Resources>(options.max_streams);
+  if (options.device == Device::kCuda)
+    HASHMESH_TRY(AddMesh(*resources, Device::kCuda, options, make_backend));
+  HASHMESH_TRY(AddMesh(*resources, Device::kCpu, options, make_backend));
+  HASHMESH_TRY(AddMemory(*resources, options));
+  return std::unique_ptr<Engine>(new Engine(std::move(resources)));
+}
+
+Engine::Engine(std::unique_ptr<Resources> resources) : resources_(std::move(resources)) {}
 Engine::~Engine() = default;
 
 Device Engine::device() const { return resources_->MainDevice(); }
@@ -88,7 +87,8 @@ absl::StatusOr<Buffer> Engine::Share(std::shared_ptr<uint8_t> pages, size_t size
   uint8_t* address = pages.get();
   if (absl::Status status = mesh.backend().Pin(address, size); !status.ok()) return status;
   if (device() == Device::kCuda) {
-    // CUDA's tools know only of the memory that was there when the kernel was launched.
+    // CUDA says nothing of memory that is pinned after a kernel's launch, and its memory checker takes it for
+    // unmapped.
     const auto paused = std::make_shared<std::promise<void>>();
     const std::future<void> pause = paused->get_future();
     mesh.supervisor().WhileStopped([paused] { paused->set_value(); });
@@ -156,10 +156,9 @@ Stats Engine::ReadStats() const {
 }
 
 absl::Status Engine::RunSelfTest() {
-  for (SelfTest& self_test : resources_->self_tests) {
-    // If the nodes hang, the supervisor is the first to say so.
-    if (absl::Status status = self_test.Run(2 * hang_time_); !status.ok()) return status;
-  }
+  // If the nodes hang, the supervisor is the first to say so.
+  const std::chrono::milliseconds patience = 2 * resources_->MeshOf(device()).backend().info().hang_time;
+  for (SelfTest& self_test : resources_->self_tests) HASHMESH_TRY(self_test.Run(patience));
   return absl::OkStatus();
 }
 

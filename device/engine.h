@@ -6,11 +6,11 @@
 
 #include <absl/status/statusor.h>
 
-#include <chrono>
 #include <functional>
 #include <memory>
 #include <string>
 
+#include "device/backend.h"
 #include "device/batch.h"
 #include "device/index.h"
 #include "device/pipeline.h"
@@ -19,16 +19,12 @@
 
 namespace hashmesh::device {
 
-class Backend;
-
 inline constexpr uint32_t kMostStreams = 4096;
 
 struct EngineOptions {
   Device device = Device::kCpu;
   // Threads of the CPU mesh. 0 is one for each core that the process may use.
   uint32_t cpu_nodes = 0;
-  // The widest SIMD vectors that the CPU mesh may use: 16, 32 or 64.
-  uint32_t cpu_vector_bytes = 64;
   // At most kMostStreams.
   uint32_t max_streams = 2048;
   // Pinned memory for inboxes and sinks.
@@ -39,16 +35,18 @@ struct EngineOptions {
   // Called, on a thread of the engine, if the device fails. No stream makes progress after that, so it should
   // end the process. By default it aborts.
   std::function<void(const absl::Status&)> on_fault;
-  // Nodes that have work and make no progress for this long have failed.
-  std::chrono::milliseconds hang_time = std::chrono::seconds(30);
-  // If set, it is given the main device's back end, and returns the one to use.
-  std::function<std::unique_ptr<Backend>(std::unique_ptr<Backend>)> wrap_backend;
 };
+
+// Gives the back end of a device. `cpu_nodes` is above 0.
+using BackendMaker =
+    std::function<absl::StatusOr<std::unique_ptr<Backend>>(Device device, uint32_t cpu_nodes)>;
+absl::StatusOr<std::unique_ptr<Backend>> MakeBackend(Device device, uint32_t cpu_nodes);
 
 class Engine {
  public:
   // Fails, with the reason, if the device is not usable.
-  static absl::StatusOr<std::unique_ptr<Engine>> Create(const EngineOptions& options);
+  static absl::StatusOr<std::unique_ptr<Engine>> Create(const EngineOptions& options,
+                                                        const BackendMaker& make_backend = MakeBackend);
   ~Engine();
 
   [[nodiscard]] Device device() const;
@@ -79,10 +77,9 @@ class Engine {
   absl::Status RunSelfTest();
 
  private:
-  Engine(std::unique_ptr<Resources> resources, std::chrono::milliseconds hang_time);
+  explicit Engine(std::unique_ptr<Resources> resources);
 
   std::unique_ptr<Resources> resources_;
-  const std::chrono::milliseconds hang_time_;
 };
 
 }  // namespace hashmesh::device

@@ -26,6 +26,10 @@ class Pipe;
 class Stage;
 struct Resources;
 
+// A stream that fails for want of memory has one of these in its message.
+inline constexpr char kPinnedMemoryIsFull[] = "pinned memory is full";
+inline constexpr char kDeviceMemoryIsFull[] = "device memory is full";
+
 class Listener {
  public:
   virtual ~Listener() = default;
@@ -38,7 +42,6 @@ class Listener {
 struct StreamOptions {
   size_t inbox_bytes = size_t{1280} * 1024;
   size_t sink_bytes = size_t{1250} * 1024;
-  size_t pipe_batches = 512;
 };
 
 class Stream {

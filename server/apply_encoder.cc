@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "server/draft.h"
+#include "server/encoding.h"
 
 namespace hashmesh::server {
 

@@ -25,9 +25,9 @@ std::unique_ptr<Decoder> NewDecoder(const CallContext& context, Method method, L
 
 // The engine knows nothing of flags.
 absl::Status WithFlag(const absl::Status& failure) {
-  if (absl::StrContains(failure.message(), "pinned memory is full"))
+  if (absl::StrContains(failure.message(), device::kPinnedMemoryIsFull))
     return Exhausted(failure.message(), " (--arena-bytes)");
-  if (absl::StrContains(failure.message(), "device memory is full"))
+  if (absl::StrContains(failure.message(), device::kDeviceMemoryIsFull))
     return Exhausted(failure.message(), " (--device-bytes)");
   return failure;
 }

@@ -28,7 +28,7 @@ struct DaemonOptions {
   // Its device and max_streams come from the other options. Its `on_fault` is called once the daemon has
   // logged the fault and failed its calls, and must end the process.
   device::EngineOptions engine;
-  std::chrono::milliseconds self_test_period = std::chrono::minutes(1);
+  double self_test_seconds = 60;
   uint32_t window_bytes = kDefaultWindowBytes;
   Limits limits;
   DataOptions data;
@@ -39,7 +39,8 @@ class Daemon {
  public:
   // Fails, with the reason, if the device is not usable or fails its self-test, an address cannot be had or
   // would be open to strangers, or a file or an index cannot be loaded.
-  static absl::StatusOr<std::unique_ptr<Daemon>> Start(DaemonOptions options);
+  static absl::StatusOr<std::unique_ptr<Daemon>> Start(
+      DaemonOptions options, const device::BackendMaker& make_backend = device::MakeBackend);
   // Cancels the calls that are open.
   ~Daemon();
 

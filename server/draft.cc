@@ -23,29 +23,6 @@ grpc::Slice Lend(device::Buffer buffer) {
 
 }  // namespace
 
-grpc::Slice ToSlice(const google::protobuf::Message& message) {
-  grpc::Slice slice(message.ByteSizeLong());
-  std::ignore = message.SerializeWithCachedSizesToArray(const_cast<uint8_t*>(slice.begin()));
-  return slice;
-}
-
-uint64_t Draft::AddResults(const device::Batch& batch, uint64_t first, uint64_t count) {
-  const uint64_t digest_bytes = IsInline(batch.data) ? kDigestBytes : 0;
-  uint64_t added = 0;
-  if (IsInline(batch.positions)) {
-    const uint64_t* positions = batch.positions.As<uint64_t>() + first;
-    for (; added < count && Spend(digest_bytes + CodedOutputStream::VarintSize64(positions[added]));
-         ++added) {
-      fields_.add_positions(positions[added]);
-    }
-  } else {
-    added = digest_bytes == 0 ? count : std::min(count, room_bytes_ / kDigestBytes);
-    room_bytes_ -= added * digest_bytes;
-  }
-  fields_.set_count(results() + added);
-  return added;
-}
-
 void Draft::AttachDigests(const device::Batch& batch, uint64_t first, uint64_t count) {
   if (IsInline(batch.data)) digests_.Append(batch.data, first, count);
 }
@@ -57,14 +34,8 @@ uint64_t Draft::AddMessageDigests(const device::Buffer& digests, uint64_t first)
   return added;
 }
 
-bool Draft::AddGroupEnd() {
-  if (!Spend(CodedOutputStream::VarintSize64(results()))) return false;
-  fields_.add_group_ends(results());
-  return true;
-}
-
 bool Draft::AddMutatedGroup(uint64_t group) {
-  if (!Spend(CodedOutputStream::VarintSize64(group))) return false;
+  if (!Spend(VarintBytes(group))) return false;
   fields_.add_mutated_groups(group);
   return true;
 }
@@ -91,12 +62,6 @@ grpc::ByteBuffer Draft::Serialize(bool more) && {
   digests_.MoveTo(slices, v1::HashResponse::kDigestsFieldNumber);
   message_digests_.MoveTo(slices, v1::HashResponse::kMessageDigestsFieldNumber);
   return {slices.data(), slices.size()};
-}
-
-bool Draft::Spend(uint64_t bytes) {
-  if (bytes > room_bytes_) return false;
-  room_bytes_ -= bytes;
-  return true;
 }
 
 void Draft::Digests::Append(const device::Buffer& from, uint64_t first, uint64_t count) {

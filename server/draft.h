@@ -5,20 +5,15 @@
 
 #include <grpcpp/support/byte_buffer.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "device/batch.h"
 #include "hashmesh/v1/hashmesh.pb.h"
+#include "server/encoding.h"
 #include "server/limits.h"
 
 namespace hashmesh::server {
-
-// What lies in the client's own memory is only counted.
-inline bool IsInline(const device::Buffer& buffer) {
-  return buffer.data != nullptr && buffer.place != device::Place::kShared;
-}
-
-grpc::Slice ToSlice(const google::protobuf::Message& message);
 
 class Draft {
  public:
@@ -55,5 +50,35 @@ class Draft {
   Digests message_digests_;
   uint64_t room_bytes_ = kResponseBytes;
 };
+
+// These run for each group.
+
+inline uint64_t Draft::AddResults(const device::Batch& batch, uint64_t first, uint64_t count) {
+  const uint64_t digest_bytes = IsInline(batch.data) ? device::kDigestBytes : 0;
+  uint64_t added = 0;
+  if (IsInline(batch.positions)) {
+    const uint64_t* positions = batch.positions.As<uint64_t>() + first;
+    for (; added < count && Spend(digest_bytes + VarintBytes(positions[added])); ++added) {
+      fields_.add_positions(positions[added]);
+    }
+  } else {
+    added = digest_bytes == 0 ? count : std::min(count, room_bytes_ / device::kDigestBytes);
+    room_bytes_ -= added * digest_bytes;
+  }
+  fields_.set_count(results() + added);
+  return added;
+}
+
+inline bool Draft::AddGroupEnd() {
+  if (!Spend(VarintBytes(results()))) return false;
+  fields_.add_group_ends(results());
+  return true;
+}
+
+inline bool Draft::Spend(uint64_t bytes) {
+  if (bytes > room_bytes_) return false;
+  room_bytes_ -= bytes;
+  return true;
+}
 
 }  // namespace hashmesh::server

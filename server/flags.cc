@@ -11,7 +11,7 @@
 namespace hashmesh::server {
 namespace {
 
-constexpr double kLongestDrainSeconds = 86'400;
+constexpr double kLongestSeconds = 86'400;
 
 template <class Number>
 CLI::Option* AddSize(CLI::App& app, const char* flag, Number& bytes, const char* help) {
@@ -110,10 +110,13 @@ void AddProcess(CLI::App& app, Flags& flags) {
   app.option_defaults()->group("Process");
   app.add_option("--drain-delay", flags.drain_delay_seconds,
                  "Seconds to go on serving after SIGTERM, while not ready")
-      ->check(CLI::Range(0.0, kLongestDrainSeconds));
+      ->check(CLI::Range(0.0, kLongestSeconds));
   app.add_option("--drain-timeout", flags.drain_timeout_seconds,
                  "Seconds after that within which the daemon exits")
-      ->check(CLI::Range(0.0, kLongestDrainSeconds));
+      ->check(CLI::Range(0.0, kLongestSeconds));
+  app.add_option("--self-test-period", flags.daemon.self_test_seconds,
+                 "Seconds between self-tests of the device")
+      ->check(CLI::Range(0.01, kLongestSeconds));
   app.add_option("--log-level", flags.log.level, "The least severe messages to log")
       ->check(CLI::IsMember({"debug", "info", "warning", "error"}));
   app.add_option("--log-format", flags.log.format, "How to write them")

@@ -1,7 +1,5 @@
 #include "server/hash_encoder.h"
 
-#include <algorithm>
-
 #include "device/check.h"
 
 namespace hashmesh::server {
@@ -31,27 +29,32 @@ bool HashEncoder::AddEmitted() {
 
 bool HashEncoder::AddRecords() {
   const uint64_t first = done_.records;
-  bool fits = AddGroupEnds();
-  while (fits && done_.records < batch_->count) {
-    const uint64_t wanted = std::min(batch_->count - done_.records, NextGroupEnd() - records_);
-    const uint64_t added = draft_.AddResults(*batch_, done_.records, wanted);
-    done_.records += added;
-    records_ += added;
-    fits = added == wanted && AddGroupEnds();
+  bool fits = true;
+  while (fits && !ends_.empty() && ends_.front()->group_ends[ends_done_] <= records_ + Left()) {
+    fits = AddGroups(ends_.front()->group_ends);
   }
+  fits = fits && AddResults(Left());
   draft_.AttachDigests(*batch_, first, done_.records - first);
   return fits;
 }
 
-bool HashEncoder::AddGroupEnds() {
-  while (NextGroupEnd() == records_) {
-    if (!draft_.AddGroupEnd()) return false;
-    if (++ends_done_ < ends_.front()->group_ends.size()) continue;
-    ends_.pop_front();
-    ends_done_ = 0;
+// As far as the batch goes.
+[[gnu::flatten]] bool HashEncoder::AddGroups(std::span<const uint64_t> ends) {
+  device::Check(ends[ends_done_] >= records_, "a group's end comes before the next group's records");
+  for (const uint64_t last = records_ + Left(); ends_done_ < ends.size(); ++ends_done_) {
+    if (ends[ends_done_] > last) return true;
+    if (!AddResults(ends[ends_done_] - records_) || !draft_.AddGroupEnd()) return false;
   }
-  device::Check(NextGroupEnd() > records_, "a group's end comes before the next group's records");
+  ends_.pop_front();
+  ends_done_ = 0;
   return true;
+}
+
+bool HashEncoder::AddResults(uint64_t wanted) {
+  const uint64_t added = draft_.AddResults(*batch_, done_.records, wanted);
+  done_.records += added;
+  records_ += added;
+  return added == wanted;
 }
 
 bool HashEncoder::AddFindings() {
@@ -64,10 +67,6 @@ bool HashEncoder::AddFindings() {
     if (!draft_.AddProof(marks.proofs[done_.proofs])) return false;
   }
   return true;
-}
-
-uint64_t HashEncoder::NextGroupEnd() const {
-  return ends_.empty() ? UINT64_MAX : ends_.front()->group_ends[ends_done_];
 }
 
 Response HashEncoder::Build(bool ends_answer) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <list>
+#include <span>
 
 #include "server/codec.h"
 #include "server/draft.h"
@@ -26,9 +27,10 @@ class HashEncoder final : public Encoder {
   // Each returns whether all of its part fitted.
   bool AddEmitted();
   bool AddRecords();
-  bool AddGroupEnds();
+  bool AddGroups(std::span<const uint64_t> ends);
+  bool AddResults(uint64_t wanted);
   bool AddFindings();
-  [[nodiscard]] uint64_t NextGroupEnd() const;
+  [[nodiscard]] uint64_t Left() const { return batch_->count - done_.records; }
   Response Build(bool ends_answer);
 
   Draft draft_;

@@ -1,7 +1,7 @@
 #include "server/index_service.h"
 
 #include "server/catalog.h"
-#include "server/draft.h"
+#include "server/encoding.h"
 #include "server/metrics.h"
 #include "server/side_calls.h"
 #include "server/wire.h"

@@ -1,5 +1,5 @@
 #include "server/program.h"
 
 int main(int argc, char** argv) {
-  return hashmesh::server::RunProgram(argc, argv, hashmesh::server::DaemonOptions());
+  return hashmesh::server::RunProgram(argc, argv, hashmesh::device::MakeBackend);
 }

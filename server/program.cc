@@ -47,8 +47,8 @@ void Drain(Daemon& daemon, Seconds delay, Seconds timeout) {
 
 }  // namespace
 
-int RunProgram(int argc, const char* const* argv, DaemonOptions options) {
-  Flags flags{.daemon = std::move(options)};
+int RunProgram(int argc, const char* const* argv, const device::BackendMaker& make_backend) {
+  Flags flags;
   if (const std::optional<int> status = ParseFlags(argc, argv, flags)) return *status;
   const sigset_t stop_signals = BlockStopSignals();
   std::signal(SIGPIPE, SIG_IGN);
@@ -59,7 +59,7 @@ int RunProgram(int argc, const char* const* argv, DaemonOptions options) {
 
   // A CUDA error lasts until the process ends, so ending it is the way to recover.
   flags.daemon.engine.on_fault = [](const absl::Status& /*fault*/) { std::_Exit(EXIT_FAILURE); };
-  const absl::StatusOr<std::unique_ptr<Daemon>> daemon = Daemon::Start(std::move(flags.daemon));
+  const absl::StatusOr<std::unique_ptr<Daemon>> daemon = Daemon::Start(std::move(flags.daemon), make_backend);
   if (!daemon.ok()) {
     spdlog::error("{}", std::string(daemon.status().message()));
     return EXIT_FAILURE;

@@ -2,12 +2,11 @@
 // fails.
 #pragma once
 
-#include "server/daemon.h"
+#include "device/engine.h"
 
 namespace hashmesh::server {
 
-// For `main`, before the process has other threads. The flags are laid over `options`. Returns the exit
-// status.
-int RunProgram(int argc, const char* const* argv, DaemonOptions options);
+// For `main`, before the process has other threads. Returns the exit status.
+int RunProgram(int argc, const char* const* argv, const device::BackendMaker& make_backend);
 
 }  // namespace hashmesh::server

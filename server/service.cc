@@ -1,6 +1,6 @@
 #include "server/service.h"
 
-#include "server/draft.h"
+#include "server/encoding.h"
 #include "server/metrics.h"
 #include "server/wire.h"
 

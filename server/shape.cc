@@ -1,16 +1,14 @@
 #include "server/shape.h"
 
-#include <google/protobuf/io/coded_stream.h>
-
 #include <algorithm>
 #include <bit>
+
+#include "server/encoding.h"
 
 namespace hashmesh::server {
 namespace {
 
 using device::kDigestBytes;
-
-uint64_t VarintBytes(uint64_t most) { return google::protobuf::io::CodedOutputStream::VarintSize64(most); }
 
 uint64_t MostProofBytes(const Shape::Tree& tree, const Extent& request) {
   // The proof and each of its six fields have a tag, and the proof, its leaf and its siblings a length.

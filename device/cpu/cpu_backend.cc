@@ -46,7 +46,12 @@ class CpuBackend : public Backend {
     if (pages == MAP_FAILED) return absl::ErrnoToStatus(errno, "cannot map the mesh's memory");
     return Memory(static_cast<uint8_t*>(pages), [size](uint8_t* mapped) { munmap(mapped, size); });
   }
-  absl::StatusOr<Memory> AllocateDevice(size_t size) override { return AllocateHost(size); }
+  // Indexes and sorts read at random, and would miss the TLB each time.
+  absl::StatusOr<Memory> AllocateDevice(size_t size) override {
+    absl::StatusOr<Memory> memory = AllocateHost(size);
+    if (memory.ok()) madvise(memory->get(), size, MADV_HUGEPAGE);
+    return memory;
+  }
 
   absl::Status Pin(void* /*pages*/, size_t /*size*/) override { return absl::OkStatus(); }
   void Unpin(void* /*pages*/) override {}
@@ -103,7 +108,10 @@ class CpuBackend : public Backend {
     if (dispatched_epoch_.load(std::memory_order_relaxed) == epoch) return false;
     const std::unique_lock lock(ring_mutex_, std::try_to_lock);
     // The node that has the ring may have read it too early, so look again rather than sleep.
-    if (!lock.owns_lock()) return true;
+    if (!lock.owns_lock()) {
+      std::this_thread::yield();
+      return true;
+    }
     Dispatcher<CpuNode> dispatcher(node, 0);
     while (dispatcher.Poll()) {
     }

@@ -28,6 +28,7 @@ class LoadStage : public Stage {
       // The heap is used when pinned memory is full, and then the cell has to be the pipe's reserve.
       if (task.device != resources_.MainDevice()) most_results = std::min(most_results, kReserveResults);
       task.tile.op = Op::kCopy;
+      // A small batch stays whole, and so takes one round.
       const uint64_t records = std::clamp<uint64_t>(batch_->count / 64, 1024, 8192);
       task.tile.results = std::min<uint64_t>({task.expected_results, most_results, records});
       task.tile.copy = {.from = batch_->data.data.get() + done_ * kDigestBytes,

@@ -70,11 +70,4 @@ std::string LengthChunk(uint64_t length) {
   return chunk;
 }
 
-uint32_t LevelsAbove(const MerkleSpec& spec, uint32_t level, uint64_t width) {
-  return spec.depth ? *spec.depth - level : std::bit_width(width - 1);
-}
-
-OpenZeppelinShape::OpenZeppelinShape(uint64_t leaves)
-    : width(std::bit_floor(leaves)), paired(2 * (leaves - width)) {}
-
 }  // namespace hashmesh::device

@@ -4,6 +4,7 @@
 
 #include <absl/status/status.h>
 
+#include <bit>
 #include <string>
 
 #include "device/pipeline.h"
@@ -28,12 +29,14 @@ std::string LengthChunk(uint64_t length);
 inline bool GivesProofs(const MerkleSpec& spec) { return spec.prove_all || !spec.prove.empty(); }
 
 // How many levels lie between a level of `width` nodes and the root, before any length is mixed in.
-uint32_t LevelsAbove(const MerkleSpec& spec, uint32_t level, uint64_t width);
+inline uint32_t LevelsAbove(const MerkleSpec& spec, uint32_t level, uint64_t width) {
+  return spec.depth ? *spec.depth - level : std::bit_width(width - 1);
+}
 
 // OpenZeppelin's tree is an array with the leaves at its end. That comes to this: the first `paired` leaves
 // are joined in pairs, and go behind the others to make a level whose width is a power of two.
 struct OpenZeppelinShape {
-  explicit OpenZeppelinShape(uint64_t leaves);
+  explicit OpenZeppelinShape(uint64_t leaves) : width(std::bit_floor(leaves)), paired(2 * (leaves - width)) {}
 
   uint64_t width;
   uint64_t paired;

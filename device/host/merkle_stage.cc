@@ -10,9 +10,16 @@ namespace hashmesh::device {
 namespace {
 
 constexpr uint64_t kSegmentNodes = uint64_t{1} << kSegmentLevels;
-constexpr size_t kSegmentsAtOnce = size_t{256} << 10;
+constexpr size_t kSegmentsAtOnce = size_t{32} << 10;
 constexpr uint64_t kDownloadBytes = uint64_t{4} << 20;
 constexpr ptrdiff_t kProofBytesAtOnce = 256 * 1024;
+
+// How many of the first segments it takes to reach so many nodes.
+size_t FillTile(std::span<const Segment> segments, uint64_t tile_nodes) {
+  size_t count = 0;
+  for (uint64_t nodes = 0; count < segments.size() && nodes < tile_nodes;) nodes += segments[count++].count;
+  return count;
+}
 
 }  // namespace
 
@@ -38,68 +45,82 @@ Script MerkleStage::RunRound(const Round& round) {
   std::ranges::copy(constants, pinned);
   Harvest harvest{round, OnDevice<uint8_t>(round.group_sizes.size() * kDigestBytes), pinned,
                   pinned + kDigestBytes};
-  harvest.mutated.resize(round.group_sizes.size() + 1);
-  harvest.mutated.front() = open_tree_mutated_;
+  if (open_tree_mutated_) harvest.mutated.insert(0);
   if (proves_) {
     co_yield Download(tiers_[0].Position(0), (tiers_[0].size() - round.open_size) * sizeof(uint64_t),
                       harvest.forest.positions);
   }
 
-  std::vector<Tree> trees = ListTrees(harvest, sent_up);
+  std::vector<Tree> trees = ListTrees(round, sent_up);
   size_t tier = 0;
   if (spec_.scheme == MerkleScheme::kOpenZeppelin) {
     co_yield Reshape(harvest, trees);
     ++tier;
   }
-  for (uint32_t level = 0; !trees.empty() || !harvest.segments.empty(); level += tier_levels_) {
+  for (uint32_t level = 0; !trees.empty(); level += tier_levels_) {
     co_yield Climb(harvest, trees, tier++, level);
   }
-  open_tree_mutated_ = harvest.mutated.back();
+  open_tree_mutated_ = harvest.mutated.contains(round.group_sizes.size());
 
   prover_.BeginForest(std::move(harvest.forest));
   for (const Input& input : round.inputs) co_yield Answer(harvest, input);
   prover_.BeginForest({});
 }
 
-// An empty tree has no nodes, so its root is just copied.
-std::vector<MerkleStage::Tree> MerkleStage::ListTrees(Harvest& harvest, uint64_t sent_up) const {
-  const std::vector<uint64_t>& sizes = harvest.round.group_sizes;
+std::vector<MerkleStage::Tree> MerkleStage::ListTrees(const Round& round, uint64_t sent_up) const {
   std::vector<Tree> trees;
-  trees.reserve(sizes.size() + 1);
-  for (size_t group = 0; group < sizes.size() + (holds_leaves_ ? 0 : 1); ++group) {
-    const uint64_t leaves = group < sizes.size() ? sizes[group] : harvest.round.open_size;
-    if (leaves != 0) {
-      trees.push_back({leaves - (group == 0 ? sent_up : 0), leaves, leaves, group});
-    } else if (group < sizes.size()) {
-      AddSegments(harvest, group,
-                  {.nodes = harvest.empty_root, .parents = harvest.roots + group * kDigestBytes}, 1);
-    }
-  }
+  trees.reserve(round.group_sizes.size() + 1);
+  for (const uint64_t leaves : round.group_sizes) trees.push_back({leaves, leaves, leaves, trees.size()});
+  if (const uint64_t leaves = round.open_size; leaves != 0 && !holds_leaves_)
+    trees.push_back({leaves, leaves, leaves, trees.size()});
+  if (sent_up != 0) trees.front().count -= sent_up;
   return trees;
 }
 
+// Has `add` give each tree's segments, and runs them. They use up the first `used` nodes of the tier.
+template <class Add>
+Script MerkleStage::RunWave(Harvest& harvest, std::span<Tree> trees, size_t tier, uint64_t used, Add add) {
+  if (proves_)
+    co_yield Download(tiers_[tier].Digest(0), used * kDigestBytes, harvest.forest.levels.emplace_back());
+  // Large tiles keep more lanes busy, and small ones end sooner.
+  const uint64_t tile_nodes = TileSize(std::clamp(used / 1024, kSegmentNodes, 8 * kSegmentNodes));
+  const auto add_some = [&] {
+    size_t added = 0;
+    while (added < trees.size() && harvest.segments.size() < kSegmentsAtOnce) add(trees[added++]);
+    trees = trees.subspan(added);
+  };
+  while (!trees.empty()) {
+    add_some();
+    co_yield RunSegments(harvest, tile_nodes);
+  }
+  tiers_[tier].Drop(used);
+}
+
 Script MerkleStage::Reshape(Harvest& harvest, std::vector<Tree>& trees) {
+  uint64_t leaves = 0;
   uint64_t width = 0;
-  for (const Tree& tree : trees) width += OpenZeppelinShape(tree.leaves).width;
+  for (const Tree& tree : trees) {
+    leaves += tree.leaves;
+    width += OpenZeppelinShape(tree.leaves).width;
+  }
   co_yield Extend(tiers_[1], width, /*keeps_positions=*/false);
-  uint64_t from = 0;
-  uint64_t to = 0;
-  for (Tree& tree : trees) {
+  uint8_t* from = tiers_[0].Digest(0);
+  uint8_t* to = tiers_[1].Digest(0);
+  const auto add = [&](Tree& tree) {
     const OpenZeppelinShape shape(tree.leaves);
     const uint64_t single = tree.leaves - shape.paired;
-    AddSegments(harvest, tree.group,
-                {.nodes = tiers_[0].Digest(from + shape.paired), .parents = tiers_[1].Digest(to)}, single);
-    AddSegments(harvest, tree.group,
-                {.nodes = tiers_[0].Digest(from), .parents = tiers_[1].Digest(to + single), .levels = 1},
+    AddSegments(harvest, tree.group, {.nodes = from + shape.paired * kDigestBytes, .parents = to}, single);
+    AddSegments(harvest, tree.group, {.nodes = from, .parents = to + single * kDigestBytes, .levels = 1},
                 shape.paired);
-    from += tree.leaves;
-    to += tree.count = tree.width = shape.width;
-  }
-  co_yield RunWave(harvest, 0, from);
+    from += tree.leaves * kDigestBytes;
+    to += shape.width * kDigestBytes;
+    tree.count = tree.width = shape.width;
+  };
+  co_yield RunWave(harvest, trees, 0, leaves, add);
 }
 
 // 0 if the tree ends in this tier. The open one keeps at least a node, so it is always here when it closes.
-uint64_t MerkleStage::NodesToSendUp(const Harvest& harvest, const Tree& tree) const {
+inline uint64_t MerkleStage::NodesToSendUp(const Harvest& harvest, const Tree& tree) const {
   if (tree.group == harvest.round.group_sizes.size()) return (tree.count - 1) / kSegmentNodes * kSegmentNodes;
   return tree.width > uint64_t{1} << tier_levels_ ? tree.count : 0;
 }
@@ -107,89 +128,86 @@ uint64_t MerkleStage::NodesToSendUp(const Harvest& harvest, const Tree& tree) co
 // Takes the trees from `tier` to the next, or to their roots. Leaves in `trees` those that have new nodes
 // there.
 Script MerkleStage::Climb(Harvest& harvest, std::vector<Tree>& trees, size_t tier, uint32_t level) {
-  const uint64_t span = uint64_t{1} << tier_levels_;
+  const auto parents_of = [&](uint64_t nodes) { return (nodes + (1U << tier_levels_) - 1) >> tier_levels_; };
+  const size_t open_group = harvest.round.group_sizes.size();
   if (tiers_.size() == tier + 1) tiers_.emplace_back();
   Stash& above = tiers_[tier + 1];
   // These belong to the first tree, which left them in an earlier round.
   const uint64_t waiting = above.size();
+  uint64_t used = 0;
   uint64_t parents = 0;
-  for (const Tree& tree : trees) parents += DivideUp(NodesToSendUp(harvest, tree), span);
+  for (const Tree& tree : trees) {
+    const uint64_t sent = NodesToSendUp(harvest, tree);
+    used += tree.group == open_group ? sent : tree.count;
+    parents += parents_of(sent);
+  }
   co_yield Extend(above, parents, /*keeps_positions=*/false);
 
   std::vector<Tree> higher;
-  uint64_t from = 0;
-  uint64_t to = waiting;
-  for (const Tree& tree : trees) {
-    const bool closes = tree.group < harvest.round.group_sizes.size();
-    Segment segment{
-        .nodes = tiers_[tier].Digest(from), .leaves = tree.leaves, .level = static_cast<uint8_t>(level)};
+  uint8_t* from = tiers_[tier].Digest(0);
+  uint8_t* to = above.Digest(waiting);
+  const auto add = [&](const Tree& tree) {
+    Segment segment{.nodes = from, .leaves = tree.leaves, .level = static_cast<uint8_t>(level)};
     uint64_t count = NodesToSendUp(harvest, tree);
     if (count != 0) {
-      segment.parents = above.Digest(to);
+      segment.parents = to;
       segment.levels = tier_levels_;
-      to += DivideUp(count, span);
-      higher.push_back({DivideUp(count, span) + (tree.group == 0 ? waiting : 0), DivideUp(tree.width, span),
+      to += parents_of(count) * kDigestBytes;
+      higher.push_back({parents_of(count) + (tree.group == 0 ? waiting : 0), parents_of(tree.width),
                         tree.leaves, tree.group});
-    } else if (closes) {
+    } else if (tree.group != open_group) {
       count = tree.count;
       segment.parents = harvest.roots + tree.group * kDigestBytes;
+      // An empty tree has no nodes, so its root is just copied.
+      if (tree.leaves == 0) return AddSegments(harvest, tree.group, {harvest.empty_root, segment.parents}, 1);
       segment.levels = LevelsAbove(spec_, level, tree.width);
       segment.mixes = spec_.mix_in_length;
     }
     AddSegments(harvest, tree.group, segment, count);
-    from += count;
-  }
+    from += count * kDigestBytes;
+  };
+  co_yield RunWave(harvest, trees, tier, used, add);
   trees = std::move(higher);
-  co_yield RunWave(harvest, tier, from);
 }
 
-// Cuts `count` nodes into segments like `segment`.
-void MerkleStage::AddSegments(Harvest& harvest, size_t group, Segment segment, uint64_t count) {
-  while (count != 0) {
-    segment.count = std::min(count, kSegmentNodes);
-    harvest.segments.push_back(segment);
+// Cuts `count` nodes into segments like `like`. It runs for each tree, and a segment that is built in memory
+// and then copied would stall on its narrow fields.
+[[gnu::always_inline]] inline void MerkleStage::AddSegments(Harvest& harvest, size_t group,
+                                                            const Segment& like, uint64_t count) {
+  for (uint64_t first = 0; first < count; first += kSegmentNodes) {
+    Segment& segment = harvest.segments.emplace_back();
+    segment.nodes = like.nodes + first * kDigestBytes;
+    segment.parents =
+        like.parents + (first >> std::min<uint32_t>(like.levels, kSegmentLevels)) * kDigestBytes;
+    segment.leaves = like.leaves;
+    segment.count = std::min(count - first, kSegmentNodes);
+    segment.level = like.level;
+    segment.levels = like.levels;
+    segment.mixes = like.mixes;
     harvest.groups.push_back(group);
-    count -= segment.count;
-    if (count == 0) return;
-    segment.nodes += kSegmentNodes * kDigestBytes;
-    segment.parents += (kSegmentNodes >> segment.levels) * kDigestBytes;
   }
 }
 
-// Runs the harvest's segments, which use up the first `used` nodes of the tier.
-Script MerkleStage::RunWave(Harvest& harvest, size_t tier, uint64_t used) {
-  if (proves_)
-    co_yield Download(tiers_[tier].Digest(0), used * kDigestBytes, harvest.forest.levels.emplace_back());
-  // Large tiles keep more lanes busy, and small ones end sooner.
-  const uint64_t tile_nodes = TileSize(std::clamp(used / 1024, kSegmentNodes, 8 * kSegmentNodes));
-  for (size_t first = 0; first < harvest.segments.size(); first += kSegmentsAtOnce) {
-    co_yield RunSegments(harvest, first, std::min(kSegmentsAtOnce, harvest.segments.size() - first),
-                         tile_nodes);
-  }
-  co_yield Barrier();
-  harvest.segments.clear();
-  harvest.groups.clear();
-  tiers_[tier].Drop(used);
-}
-
-Script MerkleStage::RunSegments(Harvest& harvest, size_t first, size_t count, uint64_t tile_nodes) {
-  const auto* segments = PinnedCopy<Segment>({harvest.segments.data() + first, count});
-  auto* twins = Pinned<uint32_t>(count);
-  std::vector<size_t> tile_firsts;
+Script MerkleStage::RunSegments(Harvest& harvest, uint64_t tile_nodes) {
+  const size_t count = harvest.segments.size();
+  const auto* segments = PinnedCopy<Segment>(harvest.segments);
+  auto* twins = Pinned<uint8_t>(count);
+  // With a depth, even a segment of one node may have dozens of levels.
+  const size_t tile_segments = spec_.depth ? kTableEntries : TileSize(4 * kTableEntries);
   for (size_t next = 0; next < count;) {
-    Tile tile{.op = Op::kMerkle, .output = reinterpret_cast<uint8_t*>(twins + tile_firsts.size())};
+    Tile tile{.op = Op::kMerkle, .output = twins + next};
     tile.merkle = {segments + next, harvest.zero_roots, spec_.scheme};
-    tile_firsts.push_back(first + next);
-    for (uint64_t nodes = 0; next < count && tile.count < kTableEntries && nodes < tile_nodes; ++tile.count) {
-      nodes += segments[next++].count;
-    }
+    tile.count = FillTile(std::span(harvest.segments).subspan(next, std::min(tile_segments, count - next)),
+                          tile_nodes);
+    next += tile.count;
     co_yield Run(tile);
   }
   co_yield Barrier();
-  for (size_t i = 0; i < tile_firsts.size(); ++i) {
-    for (uint32_t bits = twins[i]; bits != 0; bits &= bits - 1)
-      harvest.mutated[harvest.groups[tile_firsts[i] + std::countr_zero(bits)]] = true;
-  }
+  const std::string_view flags(reinterpret_cast<const char*>(twins), count);
+  for (size_t i = flags.find(1); i != std::string_view::npos; i = flags.find(1, i + 1))
+    harvest.mutated.insert(harvest.groups[i]);
+  harvest.segments.clear();
+  harvest.groups.clear();
   // The stream may stall later in the round, and should not hold these then.
   FreeLast();
   FreeLast();
@@ -214,9 +232,10 @@ Script MerkleStage::Answer(Harvest& harvest, const Input& input) {
   co_yield PassDigests(harvest.roots + input.first_group * kDigestBytes, input.end_group - input.first_group);
   Marks marks;
   ptrdiff_t room = kProofBytesAtOnce;
-  for (size_t group = input.first_group; group < input.end_group; ++group) {
-    if (harvest.mutated[group]) marks.mutated_groups.push_back(round.first_group + group);
-    if (!proves_) continue;
+  for (auto group = harvest.mutated.lower_bound(input.first_group);
+       group != harvest.mutated.end() && *group < input.end_group; ++group)
+    marks.mutated_groups.push_back(round.first_group + *group);
+  for (size_t group = input.first_group; proves_ && group < input.end_group; ++group) {
     Require(prover_.BeginTree(round.first_group + group, round.group_sizes[group]));
     // The barrier lets the sink count these proofs before more are made.
     for (; (room = prover_.AddProofs(room, marks.proofs)) <= 0; room = kProofBytesAtOnce) {

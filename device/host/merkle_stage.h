@@ -6,6 +6,8 @@
 // tree's leaves are held until it closes. For proofs a tier is one level, and the host copies each.
 #pragma once
 
+#include <absl/container/btree_set.h>
+
 #include "device/host/prover.h"
 #include "device/host/round_stage.h"
 
@@ -30,22 +32,23 @@ class MerkleStage : public RoundStage {
     uint8_t* roots;
     uint8_t* empty_root;
     const uint8_t* zero_roots;
-    std::vector<bool> mutated;
+    absl::btree_set<size_t> mutated;  // Groups.
     Prover::Forest forest;
-    // The next wave, and each segment's group.
+    // The next to run, and each segment's group.
     std::vector<Segment> segments;
     std::vector<size_t> groups;
   };
 
   absl::Status CheckGroup(uint64_t size, bool closed) override;
   Script RunRound(const Round& round) override;
-  std::vector<Tree> ListTrees(Harvest& harvest, uint64_t sent_up) const;
+  [[nodiscard]] std::vector<Tree> ListTrees(const Round& round, uint64_t sent_up) const;
   Script Reshape(Harvest& harvest, std::vector<Tree>& trees);
   Script Climb(Harvest& harvest, std::vector<Tree>& trees, size_t tier, uint32_t level);
   [[nodiscard]] uint64_t NodesToSendUp(const Harvest& harvest, const Tree& tree) const;
-  static void AddSegments(Harvest& harvest, size_t group, Segment segment, uint64_t count);
-  Script RunWave(Harvest& harvest, size_t tier, uint64_t used);
-  Script RunSegments(Harvest& harvest, size_t first, size_t count, uint64_t tile_nodes);
+  static void AddSegments(Harvest& harvest, size_t group, const Segment& like, uint64_t count);
+  template <class Add>
+  Script RunWave(Harvest& harvest, std::span<Tree> trees, size_t tier, uint64_t used, Add add);
+  Script RunSegments(Harvest& harvest, uint64_t tile_nodes);
   Script Download(const void* from, uint64_t bytes, std::string& to);
   Script Answer(Harvest& harvest, const Input& input);
 

@@ -80,7 +80,7 @@ void Mesh::Connect(Callbacks callbacks) {
                         .activity = [this] { return ReadActivity(); },
                         .on_fault = std::move(callbacks.on_fault),
                         .has_watchdog = backend_->info().has_watchdog,
-                        .hang_time = callbacks.hang_time});
+                        .hang_time = backend_->info().hang_time});
 }
 
 void Mesh::Post(std::span<const Tile> notes) {

@@ -25,7 +25,6 @@ class Mesh {
   struct Callbacks {
     std::function<void(uint16_t port)> on_progress;
     std::function<void(const absl::Status&)> on_fault;
-    std::chrono::milliseconds hang_time;  // As the Supervisor's.
   };
 
   static absl::StatusOr<std::unique_ptr<Mesh>> Create(std::unique_ptr<Backend> backend, uint32_t ports,

@@ -65,7 +65,9 @@ size_t Pipe::InnerBytes(const Resources& resources) {
   constexpr size_t kLeastBytes = size_t{1} << 20;
   const PipeStats memory = resources.on_device->Fill();
   const size_t share = std::max(kLeastBytes, (memory.capacity_bytes - memory.used_bytes) / 64);
-  return resources.gpu != nullptr ? share : std::min(share, 4 * kLeastBytes);
+  if (resources.gpu != nullptr) return share;
+  // Each of the CPU's nodes should have more of a round to do than it takes to wake.
+  return std::min(share, 2 * kLeastBytes * std::max(2U, resources.cpu->backend().info().nodes));
 }
 
 Buffer Pipe::Reserve(size_t size, size_t expected, Device writer) {

@@ -26,7 +26,6 @@ class Pipe {
  public:
   struct Limits {
     size_t bytes;
-    size_t batches;
     bool emits = false;  // The host will read its cells.
   };
 
@@ -46,7 +45,7 @@ class Pipe {
   [[nodiscard]] const Limits& limits() const { return limits_; }
   [[nodiscard]] Arena& ArenaFor(Device writer) const;
   [[nodiscard]] bool HasRoom() const {
-    return queue_.size() < limits_.batches && used_bytes_ < limits_.bytes && mark_bytes_ < kMostMarkBytes;
+    return queue_.size() < kMostBatches && used_bytes_ < limits_.bytes && mark_bytes_ < kMostMarkBytes;
   }
   [[nodiscard]] bool Empty() const { return queue_.empty(); }
 
@@ -68,6 +67,7 @@ class Pipe {
   void Release(std::optional<Batch>* to = nullptr);
 
  private:
+  static constexpr size_t kMostBatches = 512;
   // Marks lie in the host's memory, so they get far less of a large pipe than cells do.
   static constexpr size_t kMostMarkBytes = size_t{4} << 20;
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "device/check.h"
 #include "device/lanes/portable.h"
@@ -13,15 +14,6 @@ namespace {
 
 constexpr uint32_t kMaskTileRecords = 16 * 1024;
 constexpr uint64_t kPositionsAtOnce = 16 * 1024;
-
-uint64_t CountSet(const uint32_t* mask, uint64_t first, uint64_t end) {
-  uint64_t count = 0;
-  for (uint64_t bits = 0; first < end; first += bits) {
-    bits = std::min(end - first, 32 - first % 32);
-    count += std::popcount(mask[first / 32] >> first % 32 << (32 - bits));
-  }
-  return count;
-}
 
 }  // namespace
 
@@ -51,25 +43,47 @@ absl::Status RoundStage::AddInput(const Batch& batch) {
     group_ends_.insert(group_ends_.end(), batch.marks->group_ends.begin(), batch.marks->group_ends.end());
     input_ending_ |= batch.marks->ends_input;
   }
+  const uint64_t end = records_ + batch.count;
+  const auto ahead = std::span(group_ends_).subspan(reached_ends_);
+  const std::span ends(ahead.begin(), std::ranges::upper_bound(ahead, end));
   std::vector<uint64_t>& sizes = round_.group_sizes;
   const size_t first_group = sizes.size();
-  const uint64_t end = records_ + batch.count;
-  absl::Status status;
-  for (; status.ok() && !group_ends_.empty() && group_ends_.front() <= end; group_ends_.pop_front()) {
-    sizes.push_back(group_ends_.front() - std::exchange(group_start_, group_ends_.front()));
-    status = CheckGroup(sizes.back(), /*closed=*/true);
+  sizes.resize(first_group + ends.size());
+  if (!ends.empty()) {
+    std::adjacent_difference(ends.begin(), ends.end(), &sizes[first_group]);
+    sizes[first_group] -= std::exchange(group_start_, ends.back());
   }
-  const uint64_t group = round_.first_group + sizes.size() - (status.ok() ? 0 : 1);
-  if (status.ok()) status = CheckGroup(end - group_start_, /*closed=*/false);
-  if (!status.ok()) {
+  reached_ends_ += ends.size();
+  if (reached_ends_ == group_ends_.size()) {
+    group_ends_ = std::vector<uint64_t>();
+    reached_ends_ = 0;
+  }
+  if (absl::Status status = CheckGroups(first_group, end - group_start_); !status.ok()) {
     sizes.resize(first_group);
-    return {status.code(), absl::StrCat("group ", group, " ", status.message())};
+    return status;
   }
   round_.inputs.push_back({&batch, records_, first_group, sizes.size(), input_ending_ && batch.ends_answer});
   round_.records += batch.count;
   round_.open_size = end - group_start_;
   records_ = end;
-  return status;
+  return absl::OkStatus();
+}
+
+// Checks the round's groups from `first` on, and then the open one.
+absl::Status RoundStage::CheckGroups(size_t first, uint64_t open_size) {
+  const std::span<const uint64_t> sizes = round_.group_sizes;
+  absl::Status status;
+  size_t group = first;
+  for (uint64_t least = UINT64_MAX, most = 0; group < sizes.size(); ++group) {
+    if (least <= sizes[group] && sizes[group] <= most) continue;
+    status = CheckGroup(sizes[group], /*closed=*/true);
+    if (!status.ok()) break;
+    least = std::min(least, sizes[group]);
+    most = std::max(most, sizes[group]);
+  }
+  if (status.ok()) status = CheckGroup(open_size, /*closed=*/false);
+  if (status.ok()) return status;
+  return {status.code(), absl::StrCat("group ", round_.first_group + group, " ", status.message())};
 }
 
 Script RoundStage::RunWholeRound() {
@@ -140,14 +154,15 @@ Script RoundStage::TakeIn(Stash& stash, bool keeps_positions) {
 }
 
 // A sink's own cells may have to be its reserve.
-uint32_t RoundStage::MostResults() const {
+uint32_t RoundStage::MostResults(uint64_t all_results) const {
   const bool in_sink = FeedsSink() && UnclosedInput().output.data == nullptr && resources_.gpu != nullptr;
-  return std::min(most_results(), in_sink ? kReserveResults : kMostPicks);
+  return std::min(
+      {most_results(), in_sink ? kReserveResults : kMostPicks, TileSize(all_results, 16, 128, kMostPicks)});
 }
 
 Script RoundStage::PassDigests(const uint8_t* digests, uint64_t count) {
   for (uint64_t done = 0; done < count;) {
-    Tile tile{.results = static_cast<uint16_t>(std::min<uint64_t>(MostResults(), count - done)),
+    Tile tile{.results = static_cast<uint16_t>(std::min<uint64_t>(MostResults(count), count - done)),
               .op = Op::kCopy};
     tile.copy = {.from = digests + done * kDigestBytes, .bytes = tile.results * kDigestBytes};
     task().expected_results = count - done;
@@ -158,7 +173,7 @@ Script RoundStage::PassDigests(const uint8_t* digests, uint64_t count) {
 
 Script RoundStage::PassByKeys(const Stash& stash, const Key* keys, uint64_t count) {
   for (uint64_t done = 0; done < count;) {
-    const auto results = static_cast<uint16_t>(std::min<uint64_t>(MostResults(), count - done));
+    const auto results = static_cast<uint16_t>(std::min<uint64_t>(MostResults(count), count - done));
     Tile tile{.results = results, .count = results, .op = Op::kPickByKeys};
     tile.pick.digests = stash.Digest(0);
     tile.pick.keys = keys + done;
@@ -168,49 +183,67 @@ Script RoundStage::PassByKeys(const Stash& stash, const Key* keys, uint64_t coun
   }
 }
 
+// A bit for each record of a batch, with the number of set bits before each word.
+class RoundStage::Mask {
+ public:
+  Mask(const uint32_t* words, uint64_t bits) : words_(words), before_(DivideUp<uint64_t>(bits, 32) + 1) {
+    std::transform_inclusive_scan(words, words + before_.size() - 1, before_.begin() + 1, std::plus(),
+                                  std::popcount<uint32_t>);
+  }
+
+  [[nodiscard]] const uint32_t* words() const { return words_; }
+  [[nodiscard]] uint32_t count() const { return before_.back(); }
+  [[nodiscard]] uint32_t CountBefore(uint64_t bit) const {
+    return before_[bit / 32] + (bit % 32 == 0 ? 0 : std::popcount(words_[bit / 32] << (32 - bit % 32)));
+  }
+  // The last word, or the end, that has at most `count` set bits before it.
+  [[nodiscard]] uint64_t LastWordWithin(uint64_t count) const {
+    return std::ranges::upper_bound(before_, count) - before_.begin() - 1;
+  }
+
+ private:
+  const uint32_t* words_;
+  std::vector<uint32_t> before_;
+};
+
 Script RoundStage::PassKept(const Round& round, const std::vector<uint32_t*>& masks) {
   uint64_t group_end = round.first_group_start;
   for (size_t i = 0; i < round.inputs.size(); ++i) {
     const Input& input = round.inputs[i];
+    const Mask mask(masks[i], input.batch->count);
     uint64_t counted = 0;
     const auto kept_in = [&](size_t group) {
       group_end += round.group_sizes[group];
-      const uint64_t first = std::exchange(counted, group_end - input.first);
-      return std::exchange(kept_in_open_group_, 0) + CountSet(masks[i], first, counted);
+      const uint64_t before = std::exchange(counted, mask.CountBefore(group_end - input.first));
+      return std::exchange(kept_in_open_group_, 0) + counted - before;
     };
     co_yield AnnounceGroups(input, kept_in);
-    kept_in_open_group_ += CountSet(masks[i], counted, input.batch->count);
-    co_yield PassByMask(input, masks[i]);
+    kept_in_open_group_ += mask.count() - counted;
+    co_yield PassByMask(input, mask);
     co_yield Close();
   }
 }
 
-Script RoundStage::PassByMask(const Input& input, const uint32_t* mask) {
+Script RoundStage::PassByMask(const Input& input, const Mask& mask) {
   const Batch& batch = *input.batch;
-  const auto words = DivideUp<uint64_t>(batch.count, 32);
-  uint64_t kept = CountSet(mask, 0, batch.count);
-  Consume(batch.count - kept);
-  for (uint64_t word = 0; kept != 0;) {
-    while (mask[word] == 0) ++word;
-    const uint64_t first = word * 32;
-    Tile tile{.op = Op::kPickByMask};
-    const uint32_t most = MostResults();
-    for (; word < words && word * 32 - first < kMaskTileRecords; ++word) {
-      const uint32_t results = tile.results + std::popcount(mask[word]);
-      if (results > most) break;
-      tile.results = results;
-    }
-    tile.count = word * 32 - first;
+  Consume(batch.count - mask.count());
+  for (uint64_t done = 0; done < mask.count();) {
+    const uint64_t first = 32 * mask.LastWordWithin(done);
+    const uint64_t end =
+        std::min(first + kMaskTileRecords, 32 * mask.LastWordWithin(done + MostResults(mask.count())));
+    Tile tile{.results = static_cast<uint16_t>(mask.CountBefore(end) - done),
+              .count = static_cast<uint16_t>(end - first),
+              .op = Op::kPickByMask};
     tile.pick.digests = batch.data.data.get() + first * kDigestBytes;
-    tile.pick.mask = mask + first / 32;
+    tile.pick.mask = mask.words() + first / 32;
     if (batch.positions.data != nullptr) {
       tile.pick.positions = batch.positions.As<uint64_t>() + first;
     } else {
       tile.flags = kPositionsCount;
       tile.pick.first_position = input.first + first;
     }
-    co_yield Pass(tile, kept);
-    kept -= tile.results;
+    co_yield Pass(tile, mask.count() - done);
+    done += tile.results;
   }
 }
 

@@ -59,7 +59,8 @@ class RoundStage : public ScriptStage {
 
   // Must `Close` each input in turn.
   virtual Script RunRound(const Round& round) = 0;
-  // Refuses a group that has grown to `size`. The batches before are answered first.
+  // Refuses a group that has grown to `size`. The batches before are answered first. A size between two that
+  // it takes is taken unasked.
   virtual absl::Status CheckGroup(uint64_t /*size*/, bool /*closed*/) { return absl::OkStatus(); }
 
   Turn Announce(Marks& marks);  // Empties them.
@@ -74,11 +75,14 @@ class RoundStage : public ScriptStage {
   template <class ResultsOf>
   Turn AnnounceGroups(const Input& input, ResultsOf results_of) {
     Marks marks{.ends_input = input.ends_input};
-    for (size_t group = input.first_group; group < input.end_group; ++group) {
-      marks.group_ends.push_back(announced_results_ += results_of(group));
-    }
+    marks.group_ends.resize(input.end_group - input.first_group);
+    uint64_t results = announced_results_;
+    for (size_t group = input.first_group; uint64_t& end : marks.group_ends)
+      end = results += results_of(group++);
+    announced_results_ = results;
     return Announce(marks);
   }
+  [[nodiscard]] uint64_t announced_results() const { return announced_results_; }
 
   // Starts tiles, and needs a barrier before the stash is used.
   Script Extend(Stash& stash, uint64_t count, bool keeps_positions);
@@ -116,12 +120,15 @@ class RoundStage : public ScriptStage {
   }
 
  private:
+  class Mask;
+
   std::optional<Script> NextScript() final;
   absl::Status AddInput(const Batch& batch);
+  absl::Status CheckGroups(size_t first, uint64_t open_size);
   Script RunWholeRound();
-  Script PassByMask(const Input& input, const uint32_t* mask);
+  Script PassByMask(const Input& input, const Mask& mask);
   Turn Pass(Tile tile, uint64_t expected_results);
-  [[nodiscard]] uint32_t MostResults() const;
+  [[nodiscard]] uint32_t MostResults(uint64_t all_results) const;
 
   Round round_;
   absl::Status next_failure_;  // Of the batch after the round.
@@ -129,7 +136,8 @@ class RoundStage : public ScriptStage {
   // The input so far.
   uint64_t records_ = 0;
   uint64_t group_start_ = 0;
-  std::deque<uint64_t> group_ends_;  // Announced, and not yet reached.
+  std::vector<uint64_t> group_ends_;  // Of the answer in hand.
+  size_t reached_ends_ = 0;
   bool input_ending_ = false;
 
   // The output so far.

@@ -1,6 +1,9 @@
 // The host's half of a stage whose work takes several steps, and is written as a Script.
 #pragma once
 
+#include <algorithm>
+#include <bit>
+
 #include "device/host/script.h"
 #include "device/host/stage.h"
 
@@ -37,6 +40,12 @@ class ScriptStage : public Stage {
   // Scales a tile's share of work from the GPU's to the device's. CPU nodes are fewer, and dearer to wake.
   [[nodiscard]] uint32_t TileSize(uint32_t on_gpu) const {
     return device_ == Device::kCuda ? on_gpu : 4 * on_gpu;
+  }
+
+  // The power of two that cuts `items` into about so many `tiles`, within bounds, and scaled likewise. Small
+  // tiles end sooner, but a ring carries only some two million a second while the link is full.
+  [[nodiscard]] uint32_t TileSize(uint64_t items, uint32_t tiles, uint32_t least, uint32_t most) const {
+    return TileSize(std::clamp<uint64_t>(std::bit_floor(items / tiles), least, most));
   }
 
   // The task that the script's next turn fills in, and the most results that it may have.

@@ -8,7 +8,6 @@
 namespace hashmesh::device {
 namespace {
 
-constexpr uint32_t kTileRuns = 8;
 constexpr uint32_t kTileKeys = 2048;
 
 // Which of the two arrays holds a group's keys while its runs are of `width`.
@@ -28,26 +27,18 @@ Script SortStage::RunRound(const Round& round) {
   Key* sorted = OnDevice<Key>(2 * closed);
   const std::array keys = {sorted, sorted + closed};
   std::vector<LargeGroup> large;
-  co_yield SortRuns(round, keys, large);
+  const std::vector<SortRun> runs = ListRuns(round, keys, large);
+  co_yield SortRuns(runs);
+  co_yield Barrier();
   co_yield MergeRuns(keys, large);
-  for (const Input& input : round.inputs) {
-    uint64_t count = 0;
-    const auto size_of = [&](size_t group) {
-      count += round.group_sizes[group];
-      return round.group_sizes[group];
-    };
-    co_yield AnnounceGroups(input, size_of);
-    co_yield PassByKeys(stash_, sorted, count);
-    co_yield Close();
-    sorted += count;
-  }
+  co_yield PassRanked(round, sorted);
   co_yield Barrier();
   stash_.Drop(closed);
 }
 
-Script SortStage::SortRuns(const Round& round, std::array<Key*, 2> keys, std::vector<LargeGroup>& large) {
+std::vector<SortRun> SortStage::ListRuns(const Round& round, std::array<Key*, 2> keys,
+                                         std::vector<LargeGroup>& large) {
   std::vector<SortRun> runs;
-  bool shares = false;  // Whether the last run holds whole groups.
   uint32_t first = 0;
   for (const uint32_t size : round.group_sizes) {
     if (size > kRunRecords) {
@@ -55,24 +46,12 @@ Script SortStage::SortRuns(const Round& round, std::array<Key*, 2> keys, std::ve
       for (uint32_t at = first; at < first + size; at += kRunRecords) {
         runs.push_back({keys[ArrayOf(size, kRunRecords)] + at, at, std::min(kRunRecords, first + size - at)});
       }
-      shares = false;
     } else if (size != 0) {
-      if (!std::exchange(shares, true) || runs.back().count + size > kRunRecords)
-        runs.push_back({keys[0] + first, first});
-      SortRun& run = runs.back();
-      run.heads[run.count / 32] |= 1U << (run.count % 32);
-      run.count += size;
+      AddGroup(runs, keys[0] + first, first, size);
     }
     first += size;
   }
-  const auto* table = PinnedCopy<SortRun>(runs);
-  for (size_t i = 0; i < runs.size(); i += TileSize(kTileRuns)) {
-    Tile tile{.count = static_cast<uint16_t>(std::min<size_t>(TileSize(kTileRuns), runs.size() - i)),
-              .op = Op::kSortRuns};
-    tile.sort = {stash_.Digest(0), table + i};
-    co_yield Run(tile);
-  }
-  co_yield Barrier();
+  return runs;
 }
 
 Script SortStage::MergeRuns(std::array<Key*, 2> keys, std::vector<LargeGroup>& large) {

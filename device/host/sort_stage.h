@@ -4,13 +4,14 @@
 // for each doubling, back and forth between two arrays, and start in whichever makes them end in the first.
 #pragma once
 
-#include "device/host/round_stage.h"
+#include "device/host/ranking_stage.h"
 
 namespace hashmesh::device {
 
-class SortStage : public RoundStage {
+class SortStage : public RankingStage {
  public:
-  SortStage(const Wiring& wiring, const SortSpec& /*spec*/) : RoundStage(wiring, StageKind::kSort) {}
+  SortStage(const Wiring& wiring, const SortSpec& /*spec*/)
+      : RankingStage(wiring, StageKind::kSort, kMaxHeldRecords, ByteOrder::kBigEndian) {}
 
  private:
   struct LargeGroup {
@@ -20,10 +21,9 @@ class SortStage : public RoundStage {
 
   absl::Status CheckGroup(uint64_t size, bool closed) override;
   Script RunRound(const Round& round) override;
-  Script SortRuns(const Round& round, std::array<Key*, 2> keys, std::vector<LargeGroup>& large);
+  static std::vector<SortRun> ListRuns(const Round& round, std::array<Key*, 2> keys,
+                                       std::vector<LargeGroup>& large);
   Script MergeRuns(std::array<Key*, 2> keys, std::vector<LargeGroup>& large);
-
-  Stash stash_;
 };
 
 }  // namespace hashmesh::device

@@ -240,9 +240,9 @@ absl::Status Stage::BadSizes() {
 }
 
 absl::Status Stage::OutOfMemory(const Arena& arena) const {
-  return absl::ResourceExhaustedError(absl::StrCat(&arena == resources_.pinned.get() ? "pinned" : "device",
-                                                   " memory is full: the limit is ",
-                                                   arena.Fill().capacity_bytes, " bytes"));
+  return absl::ResourceExhaustedError(
+      absl::StrCat(&arena == resources_.pinned.get() ? kPinnedMemoryIsFull : kDeviceMemoryIsFull,
+                   ": the limit is ", arena.Fill().capacity_bytes, " bytes"));
 }
 
 void Stage::Fail(const absl::Status& failure) {

@@ -7,10 +7,9 @@
 namespace hashmesh::device {
 namespace {
 
-constexpr uint32_t kLeastTileKeys = 64;
+constexpr uint32_t kLeastTileKeys = 32;
 constexpr uint32_t kMostTileKeys = 1024;
 constexpr uint32_t kTileEntries = 256;
-constexpr uint32_t kTileBuckets = 32;
 constexpr uint32_t kScanEntries = 64 * 1024;
 
 }  // namespace
@@ -100,25 +99,23 @@ Script TableStage::Write(std::vector<Keys>& turn, uint32_t keys, Buffer& changes
 // A wave splits each bucket at most once.
 Script TableStage::Grow(uint32_t buckets, const IndexJob* job) {
   for (uint32_t first = index_->view().buckets; first < buckets; first = index_->view().buckets) {
-    const uint32_t end = std::min(buckets, std::bit_ceil(first + 1));
-    co_yield RunRange(Op::kSplitBuckets, job, first, end, kTileBuckets);
+    const uint32_t end = std::clamp(std::bit_ceil(first + 1), kLeastBuckets, buckets);
+    co_yield RunRange(Op::kSplitBuckets, job, first, end, TileSize(end - first, 512, 8, 256));
     co_yield Barrier();
     index_->SetBuckets(end);
   }
 }
 
 Script TableStage::RunKeys(Op op, const std::vector<Keys>& turn, const IndexJob* jobs) {
-  // A ring carries only some two million tiles a second while the link is full, and a large turn fills the
-  // nodes anyway.
   const uint32_t keys = turn.back().job.first_rank + turn.back().count;
-  const uint32_t tile_size = std::clamp(std::bit_floor(keys / 1024), kLeastTileKeys, kMostTileKeys);
+  const uint32_t tile_size = TileSize(keys, 1024, kLeastTileKeys, kMostTileKeys);
   for (size_t i = 0; i < turn.size(); ++i) co_yield RunRange(op, jobs + i, 0, turn[i].count, tile_size);
   co_yield Barrier();
 }
 
 Script TableStage::RunRange(Op op, const IndexJob* job, uint32_t first, uint32_t end, uint32_t tile_size) {
-  for (; first < end; first += TileSize(tile_size)) {
-    Tile tile{.count = static_cast<uint16_t>(std::min(TileSize(tile_size), end - first)), .op = op};
+  for (; first < end; first += tile_size) {
+    Tile tile{.count = static_cast<uint16_t>(std::min(tile_size, end - first)), .op = op};
     tile.index = {job, first};
     co_yield Run(tile);
   }
@@ -147,7 +144,7 @@ Script TableStage::Scan(uint64_t cursor, IndexResults& results) {
   co_yield Upload(on_device, std::span<const IndexJob>(&job, 1));
   co_yield Zero(job.table.counts, sizeof(TurnCounts));
   co_yield Barrier();
-  co_yield RunRange(Op::kScanEntries, on_device, std::min(cursor, end), end, kTileEntries);
+  co_yield RunRange(Op::kScanEntries, on_device, std::min(cursor, end), end, TileSize(kTileEntries));
   co_yield Barrier();
   results.entries.size = TakeValues() * sizeof(IndexEntry);
   Buffer nothing;

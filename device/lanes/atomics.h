@@ -63,6 +63,13 @@ HASHMESH_NODE void Prefetch(const void* address) {
   asm volatile("{ .reg .u32 unused; ld.volatile.global.L2::128B.u32 unused, [%0]; }" ::"l"(address));
 }
 
+// Says that the lane's next step reads or writes there. A GPU's lanes miss the cache together, but a CPU's
+// would do so one after another.
+HASHMESH_NODE void Expect(const void* /*address*/) {}
+
+// How many rows a warp should load before it uses the first. A CPU looks ahead by itself.
+inline constexpr uint32_t kReadsInFlight = 8;
+
 // For a node that waits for another.
 HASHMESH_NODE void Relax() { __nanosleep(100); }
 
@@ -97,6 +104,10 @@ inline void Prefetch(const void* address) {
   __builtin_prefetch(address);
   __builtin_prefetch(static_cast<const char*>(address) + 64);
 }
+
+inline void Expect(const void* address) { __builtin_prefetch(address); }
+
+inline constexpr uint32_t kReadsInFlight = 1;
 
 inline void Relax() { std::this_thread::yield(); }
 

@@ -69,6 +69,12 @@ HASHMESH_NODE T Broadcast(const Lanes<T, kWidth>& values, uint32_t from) {
   return Shuffle(values, [&](uint32_t) { return from; }).own;
 }
 
+// Gives lane `to` the value, which all lanes have.
+template <class T>
+HASHMESH_NODE void SetLane(Lanes<T>& values, uint32_t to, const T& value) {
+  if (ThisLane() == to) values.own = value;
+}
+
 // Calls f() one time for the warp, and gives all lanes its result. It sees what the lanes wrote before, and
 // they see what it wrote or acquired.
 template <class F>
@@ -124,6 +130,11 @@ inline Lanes<T, kWidth> Shuffle(const Lanes<T, kWidth>& values, From from) {
 template <class T, uint32_t kWidth>
 inline T Broadcast(const Lanes<T, kWidth>& values, uint32_t from) {
   return values[from];
+}
+
+template <class T>
+inline void SetLane(Lanes<T>& values, uint32_t to, const T& value) {
+  values[to] = value;
 }
 
 template <class F>

@@ -104,6 +104,8 @@ struct SortRun {
 struct SortArguments {
   const uint8_t* digests;
   const SortRun* runs;
+  uint32_t k;  // Of each group, only so many keys are written.
+  ByteOrder order;
 };
 
 struct MergeArguments {
@@ -155,7 +157,7 @@ struct IndexArguments {
   uint32_t first;  // Key, entry or bucket. For keys, a multiple of 32.
 };
 
-// The most entries of a table that one tile takes.
+// The most entries of a table that a node holds at once.
 inline constexpr uint32_t kTableEntries = 32;
 
 }  // namespace hashmesh::device

@@ -84,6 +84,9 @@ HASHMESH_NODE Step Claim(Work& work) {
     const Lanes<uint32_t> entries = AddsKeys(job.op) ? table.FindOrAdd(keys, mask) : table.Find(keys, mask);
     Each([&](uint32_t lane) {
       if (HasLane(mask, lane)) job.entries[first + lane] = entries[lane];
+      if (entries[lane] != kNoEntry) Expect(&table.ClaimAt(entries[lane]));
+    });
+    Each([&](uint32_t lane) {
       if (entries[lane] == kNoEntry) return;
       uint32_t& claim = table.ClaimAt(entries[lane]);
       const uint32_t seen = Atomic<uint32_t>(claim).load(kRelaxed);

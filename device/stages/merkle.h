@@ -1,5 +1,5 @@
-// The tree engine. kMerkle reduces `count` segments, and writes one word: a bit for each segment in which two
-// siblings were equal, if the scheme flags that.
+// The tree engine. kMerkle reduces `count` segments, and writes a byte for each: 1 if two
+// siblings in it were equal and the scheme flags that.
 //
 // First each lane reduces a subtree of its own, so that all lanes work at every step. Then the lanes combine
 // what is left, level by level. A parent takes the place of its left child.
@@ -16,16 +16,17 @@ namespace hashmesh::device {
 template <class Scheme, class Rows>
 class TreeReducer {
  public:
-  HASHMESH_NODE explicit TreeReducer(Work& work)
-      : work_(work), segments_(FetchTable(work, work.tile.merkle.segments)) {}
+  HASHMESH_NODE explicit TreeReducer(Work& work) : work_(work) {}
 
   HASHMESH_NODE void Run() {
-    Each([&](uint32_t lane) {
-      Twins()[lane] = 0;
-      if (lane < work_.tile.count) DigestWords{{segments_[lane].leaves}}.Store(LengthChunk(lane));
-    });
     HASHMESH_NO_UNROLL
-    for (first_ = 0; first_ < work_.tile.count; first_ += kWidth) {
+    for (uint32_t first = 0; first < work_.tile.count; first += kWidth) {
+      count_ = Min(kWidth, work_.tile.count - first);
+      segments_ = FetchTable(work_, work_.tile.merkle.segments + first, count_);
+      Each<kWidth>([&](uint32_t lane) {
+        Twins()[lane] = 0;
+        if (lane < count_) DigestWords{{segments_[lane].leaves}}.Store(LengthChunk(lane));
+      });
       const uint32_t levels =
           Reduce(ForEachSegment([](const Segment& segment) { return JoinsOf(segment); }), Larger{});
       HASHMESH_NO_UNROLL
@@ -35,9 +36,10 @@ class TreeReducer {
         level = top;
       }
       WriteParents();
+      Each<kWidth>([&](uint32_t lane) {
+        if (lane < count_) work_.output[first + lane] = Twins()[lane];
+      });
     }
-    const uint32_t twins = Ballot([&](uint32_t lane) { return Twins()[lane] != 0; });
-    Once([&] { *reinterpret_cast<uint32_t*>(work_.output) = twins; });
   }
 
  private:
@@ -66,8 +68,7 @@ class TreeReducer {
 
   template <class F>
   [[nodiscard]] HASHMESH_NODE Lanes<uint32_t, kWidth> ForEachSegment(F f) const {
-    return Map<kWidth>(
-        [&](uint32_t lane) { return first_ + lane < work_.tile.count ? f(segments_[first_ + lane]) : 0U; });
+    return Map<kWidth>([&](uint32_t lane) { return lane < count_ ? f(segments_[lane]) : 0U; });
   }
 
   // Each lane takes a subtree from `bottom` up to `top`.
@@ -83,7 +84,7 @@ class TreeReducer {
                for (uint32_t offset = 0; offset < Span(top); offset += Span(level + 1)) {
                  Join(Map<kWidth>([&](uint32_t lane) {
                    const Pair idle{LengthChunk(0), LengthChunk(0), nullptr};
-                   return lane < used ? FindPair(first_ + items[lane].owner, level,
+                   return lane < used ? FindPair(items[lane].owner, level,
                                                  items[lane].index * Span(top) + offset, idle)
                                       : idle;
                  }));
@@ -132,7 +133,7 @@ class TreeReducer {
         parents, work_.marks[0], 0, [&](const Lanes<Item, kWidth>& items, uint32_t /*first*/, uint32_t used) {
           Each<kWidth>([&](uint32_t lane) {
             if (lane >= used) return;
-            const Segment& segment = segments_[first_ + items[lane].owner];
+            const Segment& segment = segments_[items[lane].owner];
             const size_t offset = size_t{items[lane].index} * kDigestBytes;
             DigestWords::Load(segment.nodes + offset * Span(segment.levels)).Store(segment.parents + offset);
           });
@@ -141,8 +142,9 @@ class TreeReducer {
   }
 
   Work& work_;
-  const Segment* segments_;
-  uint32_t first_ = 0;  // The segment of lane 0.
+  // The segments in hand, at most one for each lane.
+  const Segment* segments_ = nullptr;
+  uint32_t count_ = 0;
 };
 
 template <class Rows>

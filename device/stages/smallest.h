@@ -18,7 +18,7 @@ class Selector {
 
   HASHMESH_NODE Outcome Run() {
     auto& saved = work_.Saved<Saved>();
-    const Selection* selections = FetchTable(work_, work_.tile.smallest.selections);
+    const Selection* selections = FetchTable(work_, work_.tile.smallest.selections, work_.tile.count);
     if (work_.resumed) {
       at_ = saved.at;
       queue_.Restore(saved.node_sizes);
@@ -70,10 +70,7 @@ class Selector {
       auto row = Map([](uint32_t /*lane*/) { return Key{.index = kNoRecord}; });
       const uint32_t pops = Min(kWarpLanes, queue_.size());
       for (uint32_t i = 0; i < pops; ++i) {
-        const Key smallest = queue_.Pop();
-        Each([&](uint32_t lane) {
-          if (lane == i) row[lane] = smallest;
-        });
+        SetLane(row, i, queue_.Pop());
       }
       Each([&](uint32_t lane) {
         if (at_.written + lane < count) selection.chosen[at_.written + lane] = row[lane];

@@ -2,6 +2,7 @@
 // the next pass, in which pairs of neighbouring runs are merged.
 #pragma once
 
+#include "device/lanes/collectives.h"
 #include "device/lanes/merge_sort.h"
 #include "device/stages/record.h"
 #include "device/stages/table.h"
@@ -15,11 +16,19 @@ HASHMESH_NODE uint32_t GroupOf(const SortRun& run, uint32_t index) {
   return group;
 }
 
+// How many records of the run come before record `index` in its group.
+HASHMESH_NODE uint32_t RankInGroup(const SortRun& run, uint32_t index) {
+  uint32_t word = index / 32;
+  uint32_t heads = run.heads[word] & ~0U >> (31 - index % 32);
+  while (heads == 0 && word != 0) heads = run.heads[--word];
+  return index - (32 * word + BitWidth(heads | 1) - 1);
+}
+
 HASHMESH_NODE Step SortRuns(Work& work) {
   constexpr uint32_t kItems = kRunRecords / kWarpLanes;
-  const SortRun* runs = FetchTable(work, work.tile.sort.runs);
+  const SortRun* runs = FetchTable(work, work.tile.sort.runs, work.tile.count);
   auto& scratch = reinterpret_cast<uint32_t(&)[kWordsBeforeTable]>(work.words);
-  const KeyOrder order{work.tile.sort.digests, ByteOrder::kBigEndian};
+  const KeyOrder order{work.tile.sort.digests, work.tile.sort.order};
   HASHMESH_NO_UNROLL
   for (uint32_t i = 0; i < work.tile.count; ++i) {
     const SortRun& run = runs[i];
@@ -32,10 +41,18 @@ HASHMESH_NODE Step SortRuns(Work& work) {
       }
     });
     StableSort(keys, run.count, Key{.group = ~0U}, order, scratch);
+    const auto kept = Map([&](uint32_t lane) {
+      uint32_t items = 0;
+      for (uint32_t index = lane * kItems; index < Min((lane + 1) * kItems, run.count); ++index)
+        items |= (RankInGroup(run, index) < work.tile.sort.k ? 1U : 0U) << index % kItems;
+      return items;
+    });
+    const auto places = ExclusiveScan(Map([&](uint32_t lane) { return CountOnes(kept[lane]); }), 0U, Plus{});
     Each([&](uint32_t lane) {
       HASHMESH_UNROLL
       for (uint32_t item = 0; item < kItems; ++item) {
-        if (lane * kItems + item < run.count) run.sorted[lane * kItems + item] = keys[lane].at[item];
+        if (HasLane(kept[lane], item))
+          run.sorted[places[lane] + RankIn(kept[lane], item)] = keys[lane].at[item];
       }
     });
   }

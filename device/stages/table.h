@@ -10,10 +10,10 @@ namespace hashmesh::device {
 inline constexpr uint32_t kWordsBeforeTable = 1024;
 
 template <class Entry>
-HASHMESH_NODE const Entry* FetchTable(Work& work, const Entry* table) {
+HASHMESH_NODE const Entry* FetchTable(Work& work, const Entry* table, uint32_t count) {
   static_assert(sizeof(Entry) == 32 &&
                 kWordsBeforeTable * 4 + kTableEntries * sizeof(Entry) <= sizeof(work.words));
-  FetchBytes(work.words + kWordsBeforeTable, table, work.tile.count * sizeof(Entry));
+  FetchBytes(work.words + kWordsBeforeTable, table, count * sizeof(Entry));
   return reinterpret_cast<const Entry*>(work.words + kWordsBeforeTable);
 }
 

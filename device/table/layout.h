@@ -20,6 +20,9 @@ struct alignas(128) Slab {
 };
 
 inline constexpr uint32_t kChunkSlabs = 2048;
+// The low bits of a key's hash pick its bucket. Its fingerprint starts above those that so many buckets take,
+// so it holds each bit that a split will ask for, and no split reads a key.
+inline constexpr uint32_t kLeastBuckets = kChunkSlabs;
 inline constexpr uint32_t kChunkEntries = 32 * 1024;
 inline constexpr uint32_t kNoEntry = ~0U;
 

@@ -15,17 +15,15 @@ class Splitter {
 
   HASHMESH_NODE void Split(uint32_t bucket) {
     Chain moved{.slab = table_.Bucket(bucket), .slots = scratch_};
-    if (bucket == 0) return Write(moved, 0);
-    const uint32_t mask = Table::MaskOf(bucket + 1);
-    Chain kept{.slab = table_.Bucket(bucket & mask >> 1), .slots = scratch_ + 4 * kWarpLanes};
+    if (bucket < kLeastBuckets) return Write(moved, 0);
+    const uint32_t new_bit = 1U << (BitWidth(bucket) - 1);
+    Chain kept{.slab = table_.Bucket(bucket - new_bit), .slots = scratch_ + 4 * kWarpLanes};
     spare_ = kept.slab->words[kSlabSlots];
     for (const Slab* slab = kept.slab; slab != nullptr;) {
       const auto words = Map([&](uint32_t lane) { return slab->words[lane]; });
       const uint32_t used = Ballot([&](uint32_t lane) { return lane < kSlabSlots && words[lane] != 0; });
-      const uint32_t moving = Ballot([&](uint32_t lane) {
-        return HasLane(used, lane) &&
-               (table_.HashOf(DigestWords::Load(table_.EntryAt(words[lane]).key)) & mask) == bucket;
-      });
+      const uint32_t moving =
+          used & Ballot([&](uint32_t lane) { return (words[lane] >> 32 & new_bit / kLeastBuckets) != 0; });
       slab = table_.Follow(Broadcast(words, kSlabSlots));
       Push(moved, words, moving);
       Push(kept, words, used & ~moving);

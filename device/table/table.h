@@ -34,27 +34,6 @@ class Table {
     return link >> 1 == 0 ? nullptr : &view_.overflow_chunks[slab / kChunkSlabs][slab % kChunkSlabs];
   }
 
-  // The low half picks the bucket, and the high half is the fingerprint. NH is universal over all 32 bytes.
-  [[nodiscard]] HASHMESH_NODE uint64_t HashOf(const DigestWords& key) const {
-    uint64_t hash = 0;
-    HASHMESH_UNROLL
-    for (uint32_t i = 0; i < 4; ++i) {
-      hash += uint64_t{static_cast<uint32_t>(key.at[i]) + view_.seeds[2 * i]} *
-              (static_cast<uint32_t>(key.at[i] >> 32) + view_.seeds[2 * i + 1]);
-    }
-    hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15;
-    hash = (hash ^ hash >> 29) * 0xbf58476d1ce4e5b9;
-    return (hash ^ hash >> 32) | uint64_t{1} << 63;
-  }
-
-  // The least mask that covers the numbers of `buckets` buckets.
-  HASHMESH_NODE static uint32_t MaskOf(uint32_t buckets) {
-    uint32_t mask = buckets - 1;
-    HASHMESH_UNROLL
-    for (uint32_t shift = 1; shift < 32; shift *= 2) mask |= mask >> shift;
-    return mask;
-  }
-
   // The entries of the lanes in `mask`. The other lanes, and keys that are not there, get kNoEntry.
   [[nodiscard]] HASHMESH_NODE Lanes<uint32_t> Find(const Lanes<DigestWords>& keys, uint32_t mask) const {
     Lanes<Probe> probes = Begin(keys);
@@ -62,12 +41,17 @@ class Table {
     return Map([&](uint32_t lane) { return probes[lane].entry; });
   }
 
-  // The same, but a key that is not there is added, with a claim of kFreshClaim and a tag of 0.
+  // The same, but a key that is not there is added, with a claim of kFreshClaim and a tag of 0. Nothing may
+  // be removed meanwhile.
   [[nodiscard]] HASHMESH_NODE Lanes<uint32_t> FindOrAdd(const Lanes<DigestWords>& keys, uint32_t mask) const {
     Lanes<Probe> probes = Begin(keys);
     for (uint32_t left = Search(keys, mask, probes); left != 0;) {
       const uint32_t locked = Lock(left, probes);
-      Add(keys, Search(keys, locked, probes), probes);
+      // Keys take a chain's first free place, so if that is still free, none has come since the search.
+      const uint32_t stale = Ballot([&](uint32_t lane) {
+        return HasLane(locked, lane) && Atomic<uint64_t>(*probes[lane].word).load(kRelaxed) >> 1 != 0;
+      });
+      Add(keys, (locked & ~stale) | Search(keys, stale, probes), probes);
       Unlock(locked, probes);
       left = Search(keys, left & ~locked, probes);
     }
@@ -95,9 +79,10 @@ class Table {
   }
 
  private:
-  struct Sought {
-    Slab* bucket;
-    uint32_t fingerprint;
+  // A bit for each slot of a slab.
+  struct Slots {
+    uint32_t matching;
+    uint32_t free;
   };
 
   struct Probe {
@@ -113,69 +98,118 @@ class Table {
     return *view_.entry_chunks[entry / kChunkEntries];
   }
 
+  // NH is universal over all 32 bytes.
+  [[nodiscard]] HASHMESH_NODE uint64_t HashOf(const DigestWords& key) const {
+    uint64_t hash = 0;
+    HASHMESH_UNROLL
+    for (uint32_t i = 0; i < 4; ++i) {
+      hash += uint64_t{static_cast<uint32_t>(key.at[i]) + view_.seeds[2 * i]} *
+              (static_cast<uint32_t>(key.at[i] >> 32) + view_.seeds[2 * i + 1]);
+    }
+    hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15;
+    hash = (hash ^ hash >> 29) * 0xbf58476d1ce4e5b9;
+    return hash ^ hash >> 32;
+  }
+
   // The buckets are on their way from memory while the first keys are served.
   [[nodiscard]] HASHMESH_NODE Lanes<Probe> Begin(const Lanes<DigestWords>& keys) const {
-    const uint32_t mask = MaskOf(view_.buckets);
+    const uint32_t mask = (1U << BitWidth(Max(view_.buckets, kLeastBuckets) - 1)) - 1;
     return Map([&](uint32_t lane) {
       const uint64_t hash = HashOf(keys[lane]);
-      Probe probe{.fingerprint = static_cast<uint32_t>(hash >> 32), .entry = kNoEntry};
+      Probe probe{.fingerprint = static_cast<uint32_t>(hash / kLeastBuckets) | 1U << 31, .entry = kNoEntry};
       if (view_.buckets == 0) return probe;
       // A bucket that is yet to be split off still shares its twin's chain.
       probe.bucket = Bucket((hash & mask) < view_.buckets ? hash & mask : hash & mask >> 1);
-      Prefetch(probe.bucket->words);
-      Prefetch(probe.bucket->words + 16);
+      PrefetchSlab(probe.bucket);
       return probe;
     });
   }
 
-  // Returns the lanes whose keys are not there. The lanes compare whole keys all at once, after the
-  // fingerprints.
+  HASHMESH_NODE static void PrefetchSlab(const Slab* slab) {
+    Prefetch(slab->words);
+    Prefetch(slab->words + 16);
+  }
+
+  // Returns the lanes whose keys are not there. They all go down their chains together, a slab at a time.
   HASHMESH_NODE uint32_t Search(const Lanes<DigestWords>& keys, uint32_t mask, Lanes<Probe>& probes) const {
-    const auto soughts =
-        Map([&](uint32_t lane) { return Sought{probes[lane].bucket, probes[lane].fingerprint}; });
-    for (uint32_t unsure = mask, false_matches = 0; unsure != 0; ++false_matches) {
-      HASHMESH_NO_UNROLL
-      for (uint32_t left = unsure; left != 0; left &= left - 1)
-        Walk(soughts, FirstLane(left), false_matches, probes);
-      AcquirePeeked();
-      SyncLanes();
-      unsure = Ballot([&](uint32_t lane) {
-        return HasLane(unsure, lane) && probes[lane].entry != kNoEntry &&
-               DigestWords::Load(EntryAt(probes[lane].entry).key) != keys[lane];
+    auto slabs = Map([&](uint32_t lane) {
+      if (HasLane(mask, lane)) probes[lane].full = true;
+      return probes[lane].bucket;
+    });
+    for (uint32_t walking = mask; walking != 0;) {
+      Lanes<Slots> slots = Scan(slabs, walking, probes);
+      Confirm(keys, slabs, slots, probes);
+      walking = Ballot([&](uint32_t lane) {
+        Probe& probe = probes[lane];
+        if (!HasLane(walking, lane) || probe.entry != kNoEntry) return false;
+        uint64_t* const words = slabs[lane]->words;
+        if (probe.full) {
+          probe.full = slots[lane].free == 0;
+          probe.word = &words[probe.full ? kSlabSlots : FirstLane(slots[lane].free)];
+        }
+        const uint64_t link = Atomic<uint64_t>(words[kSlabSlots]).load(kPeek);
+        if (link >> 1 == 0) return false;
+        PrefetchSlab(slabs[lane] = Follow(link));
+        return true;
       });
+      if (walking != 0) AcquirePeeked();
+      SyncLanes();
     }
     return Ballot([&](uint32_t lane) { return HasLane(mask, lane) && probes[lane].entry == kNoEntry; });
   }
 
-  // Finds a slot with the fingerprint of lane `owner`, after passing over `skip` of them.
-  HASHMESH_NODE void Walk(const Lanes<Sought>& soughts, uint32_t owner, uint32_t skip,
-                          Lanes<Probe>& probes) const {
+  // The warp reads the slabs of the lanes in `mask` in turn, a slot to a lane, with a few reads in flight.
+  HASHMESH_NODE static Lanes<Slots> Scan(const Lanes<Slab*>& slabs, uint32_t mask,
+                                         const Lanes<Probe>& probes) {
     constexpr uint32_t kSlotLanes = (1U << kSlabSlots) - 1;
-    const Sought sought = Broadcast(soughts, owner);
-    Probe probe{sought.bucket, sought.fingerprint, kNoEntry, nullptr, true};
-    for (Slab* slab = probe.bucket;;) {
-      const auto words = Map([&](uint32_t lane) { return Atomic<uint64_t>(slab->words[lane]).load(kPeek); });
-      uint32_t matches =
-          Ballot([&](uint32_t lane) { return words[lane] >> 32 == probe.fingerprint; }) & kSlotLanes;
-      for (; matches != 0 && skip != 0; --skip) matches &= matches - 1;
-      if (matches != 0) {
-        probe.word = &slab->words[FirstLane(matches)];
-        probe.entry = static_cast<uint32_t>(Broadcast(words, FirstLane(matches)));
-        break;
+    const auto fingerprints = Map([&](uint32_t lane) { return probes[lane].fingerprint; });
+    Lanes<Slots> slots{};
+    HASHMESH_NO_UNROLL
+    for (uint32_t left = mask; left != 0;) {
+      uint32_t owners[kReadsInFlight];
+      Lanes<uint64_t> words[kReadsInFlight];
+      HASHMESH_UNROLL
+      for (uint32_t i = 0; i < kReadsInFlight; ++i) {
+        owners[i] = FirstLane(left != 0 ? left : mask);  // A spare read repeats the first.
+        left &= left - 1;
+        Slab* const slab = Broadcast(slabs, owners[i]);
+        words[i] = Map([&](uint32_t lane) { return Atomic<uint64_t>(slab->words[lane]).load(kPeek); });
       }
-      if (probe.full) {
-        const uint32_t free = Ballot([&](uint32_t lane) { return words[lane] == 0; }) & kSlotLanes;
-        probe.full = free == 0;
-        probe.word = &slab->words[probe.full ? kSlabSlots : FirstLane(free)];
+      HASHMESH_UNROLL
+      for (uint32_t i = 0; i < kReadsInFlight; ++i) {
+        const uint32_t fingerprint = Broadcast(fingerprints, owners[i]);
+        const uint32_t matching = Ballot([&](uint32_t lane) { return words[i][lane] >> 32 == fingerprint; });
+        const uint32_t free = Ballot([&](uint32_t lane) { return words[i][lane] == 0; });
+        SetLane(slots, owners[i], {matching & kSlotLanes, free & kSlotLanes});
       }
-      slab = Follow(Broadcast(words, kSlabSlots));
-      if (slab == nullptr) break;
-      AcquirePeeked();
-      SyncLanes();
     }
-    Each([&](uint32_t lane) {
-      if (lane == owner) probes[lane] = probe;
-    });
+    return slots;
+  }
+
+  // Each lane compares its whole key with those of its matching slots, and takes the one that is equal.
+  HASHMESH_NODE void Confirm(const Lanes<DigestWords>& keys, const Lanes<Slab*>& slabs, Lanes<Slots>& slots,
+                             Lanes<Probe>& probes) const {
+    const auto word_of = [&](uint32_t lane) { return &slabs[lane]->words[FirstLane(slots[lane].matching)]; };
+    while (Ballot([&](uint32_t lane) { return slots[lane].matching != 0; }) != 0) {
+      const auto entries = Map([&](uint32_t lane) {
+        if (slots[lane].matching == 0) return kNoEntry;
+        const auto entry = static_cast<uint32_t>(Atomic<uint64_t>(*word_of(lane)).load(kPeek));
+        Expect(EntryAt(entry).key);
+        Expect(&EntryAt(entry).value);
+        return entry;
+      });
+      AcquirePeeked();
+      Each([&](uint32_t lane) {
+        uint32_t& matching = slots[lane].matching;
+        if (matching == 0 || DigestWords::Load(EntryAt(entries[lane]).key) != keys[lane]) {
+          matching &= matching - 1;
+          return;
+        }
+        probes[lane].entry = entries[lane];
+        probes[lane].word = word_of(lane);
+        matching = 0;
+      });
+    }
   }
 
   // Returns the lanes that got their buckets. Acquires what `Unlock` released.
@@ -197,7 +231,8 @@ class Table {
     });
   }
 
-  // The lanes hold their buckets, which therefore differ. Each slot or link releases its contents to `Walk`.
+  // The lanes hold their buckets, which therefore differ. Each slot or link releases its contents to
+  // `Search`.
   HASHMESH_NODE void Add(const Lanes<DigestWords>& keys, uint32_t mask, Lanes<Probe>& probes) const {
     const uint32_t first = Take(view_.counts->entries, mask);
     Each([&](uint32_t lane) {

@@ -9,10 +9,10 @@ void EngineTest::SetUp() {
   if (!IsSkipped()) Restart();
 }
 
-void EngineTest::Restart() {
+void EngineTest::Restart(const device::BackendMaker& make_backend) {
   engine_.reset();
   options_.device = GetParam();
-  auto engine = device::Engine::Create(options_);
+  auto engine = device::Engine::Create(options_, make_backend);
   ASSERT_OK(engine);
   engine_ = *std::move(engine);
 }

@@ -11,7 +11,7 @@ class EngineTest : public BackEndTest {
  protected:
   void SetUp() override;
   // Applies `options_`.
-  void Restart();
+  void Restart(const device::BackendMaker& make_backend = device::MakeBackend);
 
   // Lists the sizes unless they are all equal. The data starts `misalignment` bytes into its buffer.
   device::Batch MakeBatch(const Messages& messages, size_t misalignment = 0);

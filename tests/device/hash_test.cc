@@ -111,8 +111,8 @@ TEST_P(Hashing, IsRightForBatchesOfOneSize) { ExpectOneSizeBatches(); }
 TEST_P(Hashing, IsRightOnNarrowerInstructionSets) {
   if (GetParam() != device::Device::kCpu) GTEST_SKIP() << "only the CPU has them";
   for (const uint32_t vector_bytes : {16, 32}) {
-    options_.cpu_vector_bytes = vector_bytes;
-    Restart();
+    Restart(
+        [&](device::Device /*cpu*/, uint32_t nodes) { return device::MakeCpuBackend(nodes, vector_bytes); });
     ExpectEveryLengthAndAlignment();
     ExpectOneSizeBatches();
   }

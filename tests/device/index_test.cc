@@ -118,9 +118,9 @@ TEST_P(Table, ActsAsAMapThatTakesEachKeyInTurnWhileItGrows) {
 }
 
 TEST_P(Table, ReusesWhatRemovedKeysLeave) {
-  const uint64_t count = kSanitized ? 5000 : 100'000;
+  const uint64_t count = kSanitized ? 50'000 : 200'000;  // Enough to split buckets.
   uint64_t memory_bytes = 0;
-  for (uint64_t lap = 0; lap < 8; ++lap) {
+  for (uint64_t lap = 0; lap < (kSanitized ? 3 : 8); ++lap) {
     EXPECT_TRUE(Apply(IndexOp::kInsert, Range(lap * count, count)).found == std::string(count, '\0'));
     if (lap == 0) memory_bytes = index_->ReadStats().memory_bytes;
     EXPECT_TRUE(Apply(IndexOp::kRemove, Range(lap * count, count)).found == std::string(count, '\1'));
@@ -129,18 +129,19 @@ TEST_P(Table, ReusesWhatRemovedKeysLeave) {
 }
 
 TEST_P(Table, StaysWholeAndUsableWhenItCannotGrow) {
+  constexpr uint64_t kTurn = 1000;  // A larger batch may take several.
   options_.device_bytes = size_t{8} << 20;
   Restart();
   uint64_t held = 0;
   Reply reply;
-  while ((reply = Apply(IndexOp::kInsert, Range(held, 5000), Range(held, 5000))).status.ok()) held += 5000;
+  while ((reply = Apply(IndexOp::kInsert, Range(held, kTurn), Range(held, kTurn))).status.ok()) held += kTurn;
   EXPECT_TRUE(absl::IsResourceExhausted(reply.status)) << reply.status;
   EXPECT_EQ(index_->ReadStats().keys, held);
-  for (uint64_t first = 0; first < held; first += 5000)
-    EXPECT_TRUE(Apply(IndexOp::kFind, Range(first, 5000)).values == Range(first, 5000));
-  EXPECT_EQ(Apply(IndexOp::kFind, Range(held, 5000)).found, std::string(5000, '\0'));
-  EXPECT_OK(Apply(IndexOp::kRemove, Range(0, 5000)).status);
-  EXPECT_OK(Apply(IndexOp::kInsert, Range(held, 5000)).status);
+  for (uint64_t first = 0; first < held; first += kTurn)
+    EXPECT_TRUE(Apply(IndexOp::kFind, Range(first, kTurn)).values == Range(first, kTurn));
+  EXPECT_EQ(Apply(IndexOp::kFind, Range(held, kTurn)).found, std::string(kTurn, '\0'));
+  EXPECT_OK(Apply(IndexOp::kRemove, Range(0, kTurn)).status);
+  EXPECT_OK(Apply(IndexOp::kInsert, Range(held, kTurn)).status);
 }
 
 }  // namespace

@@ -78,8 +78,7 @@ TEST_P(Mesh, WrapsItsRingsThroughTinyPipes) {
     sent.push_back(batches[i % 3]);
     expected.push_back(digests[i % 3]);
   }
-  EXPECT_TRUE(Answers({kSha256}, sent, {.inbox_bytes = 500, .sink_bytes = 100, .pipe_batches = 7}) ==
-              expected);
+  EXPECT_TRUE(Answers({kSha256}, sent, {.inbox_bytes = 500, .sink_bytes = 100}) == expected);
 }
 
 TEST_P(Mesh, LetsAStreamRunBesideStalledOnesThatHoldAllItsMemory) {

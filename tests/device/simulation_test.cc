@@ -37,7 +37,7 @@ class Simulation : public EngineTest {
     std::vector<device::HashSpec> hashes(below(4) == 0 ? 2 : 1);
     for (device::HashSpec& hash : hashes) hash = kEveryHash[below(std::size(kEveryHash))];
     const auto doorbell = std::make_shared<Doorbell>();
-    const device::StreamOptions pipes{1 + below(100'000), 1 + below(30'000), 1 + below(8)};
+    const device::StreamOptions pipes{1 + below(100'000), 1 + below(30'000)};
     const auto stream = engine_->Open({hashes.begin(), hashes.end()}, pipes, doorbell).value();
 
     Messages expected;

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstring>
 #include <thread>
+#include <utility>
 
 #include "device/backend.h"
 #include "server/program.h"
@@ -18,7 +19,9 @@ std::atomic<bool> struck = false;
 class FaultyBackend : public device::Backend {
  public:
   FaultyBackend(std::unique_ptr<Backend> real, std::string_view fault)
-      : real_(std::move(real)), fault_(fault) {}
+      : real_(std::move(real)), fault_(fault), info_(real_->info()) {
+    info_.hang_time = std::chrono::seconds(1);
+  }
 
   absl::Status Read(uint64_t* from, std::span<uint64_t> to) override {
     return Has("error") ? absl::UnavailableError("an illegal memory access was encountered")
@@ -45,7 +48,7 @@ class FaultyBackend : public device::Backend {
     return memory;
   }
 
-  [[nodiscard]] const device::BackendInfo& info() const override { return real_->info(); }
+  [[nodiscard]] const device::BackendInfo& info() const override { return info_; }
   absl::StatusOr<Memory> AllocateDevice(size_t size) override { return real_->AllocateDevice(size); }
   absl::Status Pin(void* pages, size_t size) override { return real_->Pin(pages, size); }
   void Unpin(void* pages) override { real_->Unpin(pages); }
@@ -59,19 +62,21 @@ class FaultyBackend : public device::Backend {
 
   const std::unique_ptr<Backend> real_;
   const std::string_view fault_;
+  device::BackendInfo info_;
   std::vector<Memory> small_;
   bool hung_ = false;
 };
 
 int RunFaultyDaemon(int argc, char** argv) {
   std::signal(SIGUSR1, [](int /*signal*/) { struck = true; });
-  server::DaemonOptions options;
-  options.self_test_period = std::chrono::milliseconds(50);
-  options.engine.hang_time = std::chrono::seconds(1);
-  options.engine.wrap_backend = [fault = argv[0]](std::unique_ptr<device::Backend> real) {
-    return std::make_unique<FaultyBackend>(std::move(real), fault);
-  };
-  return server::RunProgram(argc, argv, options);
+  // Beside a GPU, the CPU's back end is made second, and stays sound.
+  const char* fault = argv[0];
+  return server::RunProgram(argc, argv, [&](device::Device device, uint32_t nodes) {
+    absl::StatusOr<std::unique_ptr<device::Backend>> backend = device::MakeBackend(device, nodes);
+    if (backend.ok())
+      *backend = std::make_unique<FaultyBackend>(*std::move(backend), std::exchange(fault, "none"));
+    return backend;
+  });
 }
 
 }  // namespace

@@ -70,6 +70,14 @@ TEST_P(Stages, SmallestKeepsTheKSmallestWithTiesByPosition) {
   }
 }
 
+TEST_P(Stages, SmallestKeepsTheBestOfEachOfManySmallGroups) {
+  Groups groups = AwkwardGroups(128);
+  for (size_t i = 0; i < 300; ++i) groups.push_back(RandomDigests(i * i % 131, i));
+  for (const uint32_t k : {1, 3, 33, 127}) {
+    for (const v1::ByteOrder order : kOrders) Check(Pipeline({Smallest(k, order)}), groups);
+  }
+}
+
 TEST_P(Stages, SmallestFindsTheBestOfLargeGroups) {
   const Groups groups = AwkwardGroups(kSanitized ? 9000 : 40'000);
   Check(Pipeline({Smallest(100, v1::BYTE_ORDER_LITTLE_ENDIAN)}), groups);

@@ -151,7 +151,8 @@ TEST_P(Drain, FinishesTheChangesToIndexesThatItTookAndRefusesTheRest) {
 
 class Faults : public ProcessTest {
  protected:
-  void StartWith(const std::string& fault, const std::vector<std::string>& flags = {}) {
+  void StartWith(const std::string& fault, std::vector<std::string> flags = {}) {
+    flags.emplace_back("--self-test-period=0.05");
     Start(flags, {std::filesystem::read_symlink("/proc/self/exe"), "--faulty-daemon", fault});
   }
 

@@ -155,6 +155,13 @@ TEST_P(Trees, OfBitcoinAreFlaggedOnlyWhenRealSiblingsAreEqual) {
   EXPECT_EQ(Check(Pipeline({Merkle("BITCOIN")}), doubled).mutated_groups_size(), 15);
 }
 
+TEST_P(Trees, OfBitcoinAreFlaggedEachInItsPlaceAmongManyTinyOnes) {
+  const Messages leaves = RandomDigests(2, 1);
+  Groups groups(40'000, leaves);
+  for (const size_t mutated : {0, 31, 32, 127, 128, 32'767, 32'768, 39'999}) groups[mutated][1] = leaves[0];
+  EXPECT_EQ(Check(Pipeline({Merkle("BITCOIN")}), groups).mutated_groups_size(), 8);
+}
+
 TEST_P(Trees, ThatAreEmptyFollowTheirSchemesRule) {
   EXPECT_EQ(Check(Pipeline({Merkle("RFC6962")}), {{}}).digests(), Digest(kSha256, ""));
   EXPECT_EQ(Check(Pipeline({Merkle("SSZ")}), {{}}).digests(), std::string(32, '\0'));
