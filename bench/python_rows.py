@@ -105,7 +105,7 @@ def main():
     parser.add_argument("--batch-bytes", type=int, help="the most payload in a request")
     parser.add_argument("--sweep", action="store_true", help="time every stage and form, at many sizes")
     parser.add_argument(
-        "--filter", nargs="+", default=[""], help="sweep only the names that hold one of these"
+        "--filter", nargs="+", action="extend", help="sweep only the names that hold one of these"
     )
     parser.add_argument(
         "--beside", type=Path, help="the JSON of hashmesh-bench --sweep, for the sweep's ceilings"

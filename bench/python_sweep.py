@@ -13,9 +13,8 @@ from python_oracles import IN_HASHLIB, LINK_OFFSET, Expected, expect, sample, sp
 
 import hashmesh
 
-# Ten times the volume gives way to twice, if it would take more figures' time than this.
-LONGEST_RUN_FIGURES = 25
-DEADLINE_SECONDS = 10
+VOLUME_RATIO = 10
+DEADLINE_SECONDS = 30
 # A list is joined fastest in steps that stay in a core's cache.
 JOINED_BYTES = 256 << 10
 JOINED_MESSAGES = 4096
@@ -107,9 +106,8 @@ class Bench:
         """The seconds that so many calls take."""
         if job.uses_index:
             keys = self.rows("region", job, calls * count)
-            if job.stage in ("dedup", "index-insert"):
-                self.index.remove(keys)
-            else:
+            self.index.remove(keys)
+            if job.stage not in ("dedup", "index-insert"):
                 self.index.insert(keys, self.ranks[: len(keys)])
         seconds = 0
         for number in range(calls):
@@ -124,15 +122,13 @@ class Bench:
     def time(self, job, form, count, native):
         prepare, pack = (self.on_index if job.uses_index else self.stateless)(job, form, count)
         run = functools.partial(self.run, job, count, prepare)
-        longest = LONGEST_RUN_FIGURES * self.seconds
         run(1)
         warm = run(1)
         calls = max(int(self.seconds / 10 / warm), 1)
         if job.uses_index:
             calls = min(calls, len(self.ranks) // count // 10)
         small = run(calls) if calls > 1 else warm
-        ratio = 10 if 10 * small <= longest else 2
-        large = run(ratio * calls)
+        large = run(VOLUME_RATIO * calls)
 
         ceilings = {"idle call": count * self.idle_calls, "C++": native.get("value", np.inf)}
         if form != "region":
@@ -144,13 +140,12 @@ class Bench:
                 lambda: hashlib_loop(messages, job.stage), len(messages), self.seconds / 40, runs=1
             )[0]
         return {
-            "value": ratio * calls * count / large / 1e6,
+            "value": VOLUME_RATIO * calls * count / large / 1e6,
             "hashlib": loop,
             "baseline": native.get("baseline"),
             "baseline_name": native.get("baseline_name"),
             "ceiling": min(ceilings.values()),
             "ceiling_name": min(ceilings, key=ceilings.get),
-            "volume_ratio": ratio,
             "time_ratio": large / small,
         }
 
@@ -165,7 +160,7 @@ def as_line(cell):
         f"{cell['name']:48} n={cell['batch']:<8} {cell['value']:9.4g} "
         f"{cell['value'] * cell['message_bytes'] / 1e3:6.2f} GB/s  loop {loop:>9}  cpu {baseline:>9}  "
         f"{cell['ceiling_name']:11} {cell['ceiling']:9.4g} {share(cell):5.0%}  "
-        f"x{cell['volume_ratio']:<2} {cell['time_ratio']:5.1f}{' volume cut' * (cell['volume_ratio'] < 10)}"
+        f"x10 {cell['time_ratio']:5.1f}"
     )
 
 
@@ -184,7 +179,7 @@ def sweep(client, options):
     cells = []
     for name, job, form, count in plan(options.shrink):
         cell = {"name": f"{name}/python-{form}", "stage": job.stage, "interface": f"python-{form}"}
-        if not any(part in cell["name"] for part in options.filter):
+        if not any(part in cell["name"] for part in options.filter or [""]):
             continue
         cell |= {"message_bytes": job.size, "batch": count, "unit": "M msg/s"}
         signal.alarm(DEADLINE_SECONDS)

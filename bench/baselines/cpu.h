@@ -20,6 +20,8 @@ struct CpuHasher {
 CpuHasher OpenSsl();
 // The project's own kernels called directly, a message to each SIMD lane. For messages of up to some KiB.
 CpuHasher MultiBuffer();
+// The same code on the chunks of BLAKE3 messages that are longer than 64 KiB.
+CpuHasher Subtrees();
 // The project's code for one message at a time, of any size. One round only.
 CpuHasher Serial();
 

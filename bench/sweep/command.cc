@@ -9,8 +9,6 @@
 namespace hashmesh::bench {
 namespace {
 
-constexpr size_t kMostFileBytes = size_t{320} << 20;
-
 std::string Hex(const Digest& digest) {
   return absl::BytesToHexString({reinterpret_cast<const char*>(digest.data()), digest.size()});
 }
@@ -18,10 +16,6 @@ std::string Hex(const Digest& digest) {
 class Command : public Driver {
  public:
   using Driver::Driver;
-
-  size_t most_batches() const override {
-    return std::min(Driver::most_batches(), kMostFileBytes / (count_ * job_.message_bytes));
-  }
 
  private:
   double Send(size_t batches) override {

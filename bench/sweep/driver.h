@@ -45,7 +45,7 @@ class Driver {
   // Returns the seconds that so many batches took. The first run has every result checked, and later ones a
   // sample.
   double Run(size_t batches);
-  virtual size_t most_batches() const;
+  size_t most_batches() const;
 
  protected:
   // Returns the seconds that it took.

@@ -7,12 +7,9 @@ namespace hashmesh::bench {
 
 // Rates are in M msg/s.
 struct Reading {
-  // The messages of a batch: fewer than the cell's if those would take too long.
-  size_t count = 0;
   // At the larger volume.
   double rate = 0;
-  // The larger volume over the smaller: 10, unless time or input ran out. The same for their times.
-  double volume_ratio = 1;
+  // The larger volume's time over the smaller's.
   double time_ratio = 1;
   // What the larger volume added to the daemon's private resident memory.
   double growth_bytes = 0;

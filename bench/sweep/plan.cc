@@ -139,7 +139,9 @@ std::vector<Cell> PlanCells(const Settings& settings, const std::vector<std::str
 }
 
 size_t PoolDigests(const Settings& settings) {
-  return std::max(settings.Shrunk(kLargestGroup), std::ranges::max(kMessageSizes) / sizeof(Digest));
+  // An index takes new keys in each batch.
+  return std::max({settings.Shrunk(kLargestGroup), kVolumeRatio * settings.Shrunk(kMillion),
+                   std::ranges::max(kMessageSizes) / sizeof(Digest)});
 }
 
 const char* NameOf(Interface interface) {

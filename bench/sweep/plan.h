@@ -13,6 +13,8 @@ namespace hashmesh::bench {
 enum class Kind { kHash, kLinked, kBelow, kSmallest, kSort, kMerkle, kDedup, kIndex };
 enum class Interface { kUnary, kStream, kShared, kCommand };
 
+// Each cell is timed again at so many times the volume.
+inline constexpr size_t kVolumeRatio = 10;
 inline constexpr size_t kSmallestKept = 10;
 // `below` keeps the digests whose first byte is at most this.
 inline constexpr uint8_t kBelowFirstByte = 0x0f;

@@ -82,7 +82,9 @@ class Maker {
   void Hash() {
     const bool in_openssl = job_.spec.algorithm == kSha256.algorithm || job_.spec == kSha3;
     HashWith(in_openssl ? OpenSsl() : Serial(), threads_);
-    if (job_.message_bytes <= (job_.spec == kBlake3 ? 4096 : 1 << 17)) HashWith(MultiBuffer(), threads_);
+    if (job_.spec == kSha3) HashWith(Serial(), threads_);
+    if (job_.spec == kBlake3 && job_.message_bytes > 4096) return HashWith(Subtrees(), threads_);
+    if (job_.message_bytes <= 1 << 17) HashWith(MultiBuffer(), threads_);
     if (job_.spec == kSha256d && job_.batch != 0 && threads_ > 1 && count_ < 100'000) HashWith(OpenSsl(), 1);
   }
 

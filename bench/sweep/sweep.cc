@@ -19,14 +19,12 @@ constexpr char kLegend[] =
     "taking R times as long, and MiB what that added to the daemon's private memory.\n";
 
 std::string AsLine(const Cell& cell, const Reading& reading) {
-  std::string notes = reading.count < cell.count ? " SLOW: batch cut" : cell.capped ? " batch capped" : "";
-  if (reading.volume_ratio < 10) notes += " volume cut";
   return absl::StrFormat(
-      "%-42s n=%-8d %9.4g %6.2f GB/s  cpu %9.4g  %-11s %9.4g %4.0f%%  x%-2.0f %5.1f %+5.0f MiB%s\n",
-      cell.name, reading.count, reading.rate, reading.rate * cell.job.message_bytes * kMega / kGiga,
+      "%-42s n=%-8d %9.4g %6.2f GB/s  cpu %9.4g  %-11s %9.4g %4.0f%%  x10 %5.1f %+5.0f MiB%s\n", cell.name,
+      cell.count, reading.rate, reading.rate * cell.job.message_bytes * kMega / kGiga,
       reading.baselines.front().figure.value, reading.ceiling.name, reading.ceiling.figure.value,
-      100 * reading.share_of_ceiling(), reading.volume_ratio, reading.time_ratio,
-      reading.growth_bytes / (1 << 20), notes);
+      100 * reading.share_of_ceiling(), reading.time_ratio, reading.growth_bytes / (1 << 20),
+      cell.capped ? " batch capped" : "");
 }
 
 Json AsObject(const Cell& cell, const Reading& reading) {
@@ -34,15 +32,14 @@ Json AsObject(const Cell& cell, const Reading& reading) {
                {"stage", cell.job.stage},
                {"interface", NameOf(cell.interface)},
                {"message_bytes", cell.job.message_bytes},
-               {"batch", reading.count},
-               {"capped", cell.capped || reading.count < cell.count},
+               {"batch", cell.count},
+               {"capped", cell.capped},
                {"unit", "M msg/s"},
                {"value", reading.rate},
                {"baseline", reading.baselines.front().figure.value},
                {"baseline_name", reading.baselines.front().name},
                {"ceiling", reading.ceiling.figure.value},
                {"ceiling_name", reading.ceiling.name},
-               {"volume_ratio", reading.volume_ratio},
                {"time_ratio", reading.time_ratio},
                {"growth_bytes", reading.growth_bytes}};
   for (const Rival& rival : reading.baselines) json["baselines"][rival.name] = rival.figure.value;
