@@ -78,8 +78,9 @@ class Daemon:
         self.process.kill()
         self.process.wait()
 
-    def restart(self):
+    def restart(self, *more_flags):
         self.kill()
+        self._flags += more_flags
         self.start()
 
     def metric(self, prefix):

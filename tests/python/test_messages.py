@@ -124,6 +124,7 @@ def test_digests_go_to_out(client):
         (lambda: [np.zeros((2, 2))], TypeError, r"Batch\(item\)"),
         (lambda: np.array([b"a", b"bc"]), TypeError, "pads"),
         (lambda: np.array([[b"a"]], object), TypeError, "objects"),
+        (lambda: [bytes(32), np.arange(4).astype(object), *[bytes(32)] * 998], TypeError, "objects"),
         (lambda: Parts([b"a"]), TypeError, "in a list"),
         (lambda: Batch(b"abc", message_size=2), ValueError, "does not divide"),
         (lambda: Batch(b"abc", message_size=0), ValueError, "does not divide"),

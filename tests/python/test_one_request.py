@@ -1,6 +1,5 @@
 """A run or an index operation that fits one request."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,6 +7,7 @@ import pytest
 
 from hashmesh import Pipeline
 from hashmesh._connection import Connection
+from hashmesh._regions import Regions
 from support import assert_digests, fails, random_messages, wait_until
 
 HASH = Pipeline().hash("sha256")
@@ -44,18 +44,31 @@ def test_it_is_one_unary_call(connect, daemon, transport, calls, name, count):
     for form in messages, iter(messages), rows:
         assert_digests(client.hash("sha256", form, out=out), rows if form is rows else messages)
     assert len(client.hash(HASH.sort(), messages)) == count
-    assert len(client.hash(HASH.dedup(name, mode="add"), messages)) == count
+    assert len(client.hash(HASH.dedup(name, mode="check"), messages)) == count
     assert not index.remove(out).any()
     assert calls == ["Hash"] * 5 + ["Apply"]
 
 
-def test_a_dedup_that_adds_reads_the_callers_region_only_on_a_stream(connect, daemon, calls, name):
+def test_a_dedup_that_adds_goes_on_a_stream(connect, daemon, calls, name):
     client = connect(daemon)
     client.create_index(name, ephemeral=True)
-    rows = client.zeros((10_000, 32))
     calls.clear()
-    assert client.run(HASH.dedup(name, mode="add"), rows).positions.tolist() == [0]
+    assert client.run(HASH.dedup(name, mode="add"), [b"a", b"a"]).positions.tolist() == [0]
     assert calls == ["Describe", "stream"]
+
+
+def test_no_request_that_changes_an_index_names_the_callers_region(connect, daemon, name, monkeypatch):
+    client = connect(daemon, transport="shared")
+    index = client.create_index(name, ephemeral=True, keys_only=True)
+    rows, named, span = client.zeros((10_000, 32)), [], Regions.span
+    monkeypatch.setattr(Regions, "span", lambda regions, array: named.append(array) or span(regions, array))
+    client.run(HASH.dedup(name, mode="add"), rows)
+    index.insert(rows)
+    index.remove(rows)
+    assert named
+    assert not any(np.shares_memory(array, rows) for array in named)
+    index.find(rows)
+    assert any(np.shares_memory(array, rows) for array in named)
 
 
 def test_its_results_are_the_callers_own(connect, daemon, transport):
@@ -71,28 +84,6 @@ def test_an_answer_that_is_too_large_for_a_unary_call_comes_on_a_stream(connect,
     pipeline = Pipeline().merkle("rfc6962", leaves="data", prove="all")
     results = connect(daemon, transport=transport).run(pipeline, random_messages(10_000))
     assert [proof.position for proof in results.proofs] == list(range(10_000))
-
-
-@pytest.mark.parametrize("retry_for", [30, 0])
-def test_a_dedup_loses_no_record_whose_answer_was_lost(relay, connect, daemon, transport, name, retry_for):
-    index = connect(daemon).create_index(name, ephemeral=True)
-    client = connect(relay, transport=transport, retry_for=retry_for)
-    messages = random_messages(100)
-    # This one connects, which takes an answer.
-    client.hash("sha256", messages)
-    relay.deaf = True
-    with ThreadPoolExecutor() as pool:
-        run = pool.submit(client.run, HASH.dedup(name, mode="add"), messages)
-        wait_until(lambda: index.info().keys == 100)
-        relay.cut()
-    if not retry_for:
-        with fails("UNAVAILABLE", "time for retries") as caught:
-            run.result()
-        replay_id = re.search(r"replay_id=b'(\w+)'", str(caught.value))[1]
-    results = (
-        run.result() if retry_for else client.run(HASH.dedup(name, mode="add", replay_id=replay_id), messages)
-    )
-    assert results.positions.tolist() == list(range(100))
 
 
 def test_an_index_write_whose_answer_was_lost_is_not_repeated(relay, connect, daemon, transport, name):

@@ -87,6 +87,22 @@ def test_without_regions_the_socket_serves_unless_sharing_is_required(start_daem
         connect(daemon, transport="shared").hash("sha256", messages)
 
 
+def test_a_group_too_large_for_a_region_comes_through_the_socket(start_daemon, connect):
+    client = connect(start_daemon("--max-region-bytes", "24MiB"), transport="shared", batch_bytes=1 << 20)
+    rows = np.random.default_rng(0).integers(256, size=(700_000, 8), dtype=np.uint8)
+    results = client.run(Pipeline().hash("sha256").sort(), rows)
+    assert np.array_equal(np.sort(results.positions), np.arange(len(rows)))
+
+
+def test_required_sharing_stays_required_after_a_restart(start_daemon, connect):
+    daemon = start_daemon()
+    client = connect(daemon, transport="shared")
+    daemon.restart("--max-region-bytes", "0")
+    for _ in range(2):
+        with fails("FAILED_PRECONDITION"):
+            client.hash("sha256", [b"a"])
+
+
 def test_another_daemons_array_is_copied(start_daemon, connect, daemon):
     rows = fill(connect(daemon).zeros((5000, 64)))
     assert_digests(connect(start_daemon()).hash("sha256", rows), rows)

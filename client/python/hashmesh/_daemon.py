@@ -56,7 +56,6 @@ class Daemon:
             if description.instance == self.description.instance:
                 return
             if self.transport != "socket":
-                self.regions = None
                 required = self.transport == "shared"
                 try:
                     self.regions = Regions(description, self.connection.timeout, required=required)
@@ -65,6 +64,7 @@ class Daemon:
                     self.why_not_shared = error.message
                     if required:
                         raise
+                    self.regions = None
             self._set_limits(description.limits)
             self.description = description
 

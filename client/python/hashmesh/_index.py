@@ -94,7 +94,8 @@ class Index:
         while start < len(rows):
             limit = daemon.socket_limit
             if regions:
-                limit = daemon.in_place_limit if regions.holds(rows) else daemon.shared_limit
+                in_place = operation == pb.OPERATION_FIND and regions.holds(rows)
+                limit = daemon.in_place_limit if in_place else daemon.shared_limit
             piece = slice(start, start + min(limit.messages, limit.size_bytes // DIGEST_BYTES))
             answer = Lookup(lookup.found[piece], lookup.values[piece])
             if not regions:
@@ -127,7 +128,8 @@ class Index:
         """Gives False if it did nothing for want of a region, or, when `trusting`, perhaps so."""
         placed = None
         try:
-            placed = regions.place([keys, values], [answer.found.nbytes, answer.values.nbytes])
+            rooms = answer.found.nbytes, answer.values.nbytes
+            placed = regions.place([keys, values], rooms, changes_index=operation != pb.OPERATION_FIND)
             if placed is None:
                 return False
             fields = "shared_keys", "shared_values", "found_output", "values_output"

@@ -43,9 +43,9 @@ def _join_equal(
 ) -> Packed | None:
     """Joins many short messages of one size, or gives None.
 
-    marshal takes each item's type, size and bytes in one pass, at a third of the cost of `type`, `len` and
-    `join`. It writes a heading for the list and for each item. If all the items have the expected one, then
-    all are buffers of that size; anything else, even another format, only leads to the slower way.
+    marshal takes each item's size and bytes in one pass, for less than `len` and `join` cost. It writes a
+    heading for the list and for each item. Any but the expected one, even in another format, only leads to
+    the slower way.
     """
     if stop - start < _FEW_ITEMS:
         return None
@@ -59,10 +59,10 @@ def _join_equal(
     joined = data.view(record["data"])
     for done in range(0, len(joined), step):
         room = joined[done : done + step]
-        try:
-            written = marshal.dumps(items[start + done : start + done + len(room)], 2)
-        except ValueError:
+        some = items[start + done : start + done + len(room)]
+        if operator.countOf(map(type, some), bytes) != len(some):
             return None
+        written = marshal.dumps(some, 2)
         if len(written) != _HEADING_BYTES + len(room) * record.itemsize:
             return None
         records = np.frombuffer(written, record, offset=_HEADING_BYTES)

@@ -66,10 +66,16 @@ class Regions:
     def borrow_for_request(self, size_bytes: int) -> Bytes | None:
         return self._borrow(self._idle_for_requests, size_bytes)
 
-    def place(self, inputs: Sequence[NDArray[Any]], output_sizes: Sequence[int]) -> list[Bytes] | None:
-        """A request's contiguous inputs, copied unless they are shared, and then room for its outputs."""
+    def place(
+        self, inputs: Sequence[NDArray[Any]], output_sizes: Sequence[int], *, changes_index: bool
+    ) -> list[Bytes] | None:
+        """A request's contiguous inputs, copied unless they are shared, and then room for its outputs.
+
+        The daemon may read a failed request's inputs after the caller has filled them again. That must not
+        reach an index, so with `changes_index` they are always copied.
+        """
         columns = [column.reshape(-1).view(np.uint8) for column in inputs]
-        stays = [self.holds(column) and column.flags.aligned for column in inputs]
+        stays = [not changes_index and self.holds(column) and column.flags.aligned for column in inputs]
         sizes = [0 if stay else column.size for column, stay in zip(columns, stays, strict=True)]
         sizes += output_sizes
         *starts, total = itertools.accumulate((_round_up(size, _ROW_BYTES) for size in sizes), initial=0)

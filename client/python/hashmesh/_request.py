@@ -1,5 +1,6 @@
 """One batch as a HashRequest, and its answer as Results."""
 
+import contextlib
 from collections.abc import Iterable
 from typing import Any
 
@@ -56,19 +57,28 @@ class Request:
 
     def encode_shared(self, regions: Regions) -> bytes | None:
         """Gives None if there is no region for it. The digests go straight to `out`, if that is shared."""
+        if self._most_results <= self.batch.finished:
+            return self._encode_shared(regions, self._most_results)
+        # A long group may not get a region, and what a filter leaves of one is not worth one.
+        with contextlib.suppress(Error):
+            if not self._shape.filters and (encoded := self._encode_shared(regions, self._most_results)):
+                return encoded
+        return self._encode_shared(regions, 0)
+
+    def _encode_shared(self, regions: Regions, results: int) -> bytes | None:
+        """With room for so many results, or with none if they are to come through the socket."""
         batch = self.batch
         inputs = {"shared": batch.data}
         if not isinstance(batch.sizes, int):
             inputs["shared_sizes"] = batch.sizes.astype("<u4")
         links = ("shared_counts", "shared_children", "shared_offsets") if batch.links else ()
-        # A filter may leave little of a long group, which is not worth a region for all of it.
-        results = 0 if self._shape.filters and self._most_results > batch.finished else self._most_results
         out = self._out if self._out is not None and regions.holds(self._out) else None
         rooms = (
             results * DIGEST_BYTES * (out is None),
             results * _POSITION_BYTES * self._shape.gives_positions,
         )
-        placed = regions.place([*inputs.values(), *(batch.links or ())], rooms)
+        columns = [*inputs.values(), *(batch.links or ())]
+        placed = regions.place(columns, rooms, changes_index=self._shape.adds_keys)
         if placed is None:
             return None
         *self._inputs, digests, positions = placed

@@ -23,12 +23,14 @@ def try_unary(
     It trusts what the client last heard of the daemon, and does not work out how large proofs may be. So it
     leaves every failure to the Job as well, which asks afresh, and then succeeds or meets the same error.
     """
+    # No later call can stop a unary one that is still on its way, so it could add keys after the run.
+    if shape.adds_keys:
+        return None
     request = Request(batch, shape, out)
     spread = daemon.should_spread(shape, batch)
     encoded = _encode(daemon, shape, request, spread, in_place)
     if encoded is None:
         return None
-    replay.may_have_added = shape.adds_keys
     try:
         response = daemon.connection.ask(
             "HashService/Hash", replay.opening(0) + encoded, pb.HashResponse, timed=False, spread=spread
@@ -41,9 +43,6 @@ def try_unary(
             raise
         if is_break(error):
             replay.resume(error)
-        elif refused and len(shape.indexes) == 1:
-            # If the Job cannot even open its call, then this one added nothing, or the index is gone.
-            replay.may_have_added = False
         return None
     return request.decode([response], Before(), lend=in_place)
 
@@ -54,9 +53,6 @@ def _encode(daemon: Daemon, shape: Shape, request: Request, spread: bool, in_pla
         return None
     if spread or not regions or not regions.suits(request.size_bytes):
         return request.encode_inline() if batch.fits(daemon.socket_limit) else None
-    # No later call can be sure to stop a broken unary one, which would add whatever its memory held by then.
-    if shape.adds_keys and in_place:
-        return None
     if not batch.fits(daemon.in_place_limit if in_place else daemon.shared_limit):
         return None
     try:
