@@ -103,9 +103,8 @@ absl::StatusOr<Buffer> Fleet::AllocateFrom(const Daemon* daemon, size_t size_byt
 
 absl::StatusOr<Buffer> Fleet::AllocateRegion(const Daemon& daemon, size_t size_bytes) {
   const auto create = [&] { return CreateRegion(daemon.description(), size_bytes, options().timeout); };
-  if (absl::StatusOr<Buffer> region = create(); !absl::IsResourceExhausted(region.status())) return region;
-  spares_.Clear();
-  return create();
+  absl::StatusOr<Buffer> region = create();
+  return absl::IsResourceExhausted(region.status()) && spares_.Clear() ? create() : region;
 }
 
 // The thread before has let go of `mutex_` for good, so it can be joined under it.

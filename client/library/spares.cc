@@ -44,9 +44,9 @@ Buffer Spares::Take(std::string_view instance, size_t size_bytes) {
   return region;
 }
 
-void Spares::Clear() {
+bool Spares::Clear() {
   const std::scoped_lock lock(mutex_);
-  spares_.clear();
+  return !std::exchange(spares_, {}).empty();
 }
 
 void Spares::FreeExpired(const std::stop_token& stop) {

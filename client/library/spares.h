@@ -20,8 +20,8 @@ class Spares {
   void Put(const Buffer& region, const v1::Limits& limits);
   // The smallest of that daemon's that fits and is not far too large, or else an empty buffer.
   Buffer Take(std::string_view instance, size_t size_bytes);
-  // When it returns, all have been let go.
-  void Clear();
+  // When it returns, all have been let go. False if there were none.
+  bool Clear();
 
  private:
   struct Spare {

@@ -1,4 +1,6 @@
 // What a client holds in the daemon, and what happens when either of them goes away.
+#include <absl/synchronization/notification.h>
+
 #include <set>
 
 #include "tests/client/command_fixture.h"
@@ -115,6 +117,29 @@ TEST_P(Lifetime, PastTheQuotaAutoFallsBackToTheSocketAndSharedSaysWhy) {
   }
   ASSERT_OK(stream.Finish());
   EXPECT_TRUE(collector.digests() == Expected(v1::ALGORITHM_SHA256, test::Split(bytes + bytes, 128)));
+}
+
+TEST_P(Lifetime, AFinishThatIsRefusedARegionStillWaitsForTheHandler) {
+  options_.limits.regions = 2;
+  Restart();
+  const Client client = Connect(Transport::kShared);
+  const Buffer buffer = Value(client.CreateBuffer(1500 * sizeof(Digest)));
+  absl::Notification handling;
+  absl::Notification finished;
+  bool outlived_finish = false;
+  {
+    const auto handle = [&](const Results& /*results*/) {
+      handling.Notify();
+      outlived_finish = finished.WaitForNotificationWithTimeout(absl::Milliseconds(200));
+      return absl::OkStatus();
+    };
+    Stream stream = client.Open(Value(ParsePipeline("sort")), handle, {.group_size = 1000});
+    ASSERT_OK(stream.Send(buffer, {buffer.view(), sizeof(Digest)}));
+    handling.WaitForNotification();
+    EXPECT_THAT(stream.Finish(), Fails(StatusCode::kResourceExhausted, "--max-regions"));
+    finished.Notify();
+  }
+  EXPECT_FALSE(outlived_finish);
 }
 
 TEST_P(Lifetime, ARegionSocketThatAnotherDaemonHasTakenOverIsNotUsed) {

@@ -154,7 +154,8 @@ class Stream {
   absl::Status Flush();
 
   // Flushes and ends the input, which closes the open group if it holds a message or is the only one. Input
-  // that ends inside a message is an error.
+  // that ends inside a message is an error. Like Flush, it returns only once the handler has, even on
+  // failure.
   absl::Status Finish();
 
   // Ends the stream with CANCELLED, and wakes a call that waits in it. Any thread may call this.
