@@ -24,7 +24,6 @@ std::span<const uint32_t> NumbersIn(const device::Buffer& buffer) {
   return {buffer.As<const uint32_t>(), buffer.size / sizeof(uint32_t)};
 }
 
-// The engine checks each number as it uses it, since a client can still change shared ones. But by then the
 // Batches of one size take the nodes' fastest path.
 template <class Sizes>
 bool AllEqual(const Sizes& sizes) {
@@ -141,7 +140,8 @@ absl::Status HashDecoder::DecodeSizes(const v1::Packed& packed, device::Batch& b
   }
   const std::span sizes = NumbersIn(batch.sizes);
   batch.count = sizes.size();
-  // The client can still change shared numbers after this, so the engine checks each one again as it uses it.
+  // The engine checks each number again as it uses it, since a client can still change shared ones. But by
+  // then it may have added keys, and knows no field to name.
   const uint64_t sum = Sum(sizes);
   if (sum != batch.data.size)
     return Invalid(field, ": they add up to ", sum, " bytes, but there are ", batch.data.size);

@@ -5,7 +5,7 @@
 
 #include "common/status.h"
 #include "health.pb.h"
-#include "server/rpc.h"
+#include "server/call_context.h"
 #include "server/side_calls.h"
 #include "server/wire.h"
 

@@ -13,9 +13,9 @@ OpenCalls::Entry OpenCalls::Add(std::shared_ptr<Member> call) {
 }
 
 void OpenCalls::Remove(Entry entry) {
-  const std::shared_ptr<Member> call = *entry;  // So that it is not destroyed under the lock.
+  decltype(calls_) removed;  // So that the call is not destroyed under the lock.
   const std::scoped_lock lock(mutex_);
-  calls_.erase(entry);
+  removed.splice(removed.end(), calls_, entry);
   ++removed_;
 }
 

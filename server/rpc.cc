@@ -1,14 +1,6 @@
 #include "server/rpc.h"
 
-#include "common/status.h"
-#include "server/access.h"
-
 namespace hashmesh::server {
-
-absl::Status CallContext::Admit(const grpc::ServerContextBase& rpc) const {
-  HASHMESH_TRY(access.Check(rpc));
-  return calls.Refusal();
-}
 
 absl::Status Rpc::Open(std::shared_ptr<Rpc> self) {
   entry_ = context_.calls.Add(std::move(self));

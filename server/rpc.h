@@ -2,44 +2,12 @@
 // which keeps it alive until gRPC is done with it, and a way to hang up that is safe even after that.
 #pragma once
 
-#include <absl/status/status.h>
-#include <grpcpp/server_context.h>
-
 #include <mutex>
 
+#include "server/call_context.h"
 #include "server/method.h"
-#include "server/open_calls.h"
-
-namespace hashmesh::device {
-class Engine;
-}  // namespace hashmesh::device
 
 namespace hashmesh::server {
-
-class Access;
-class Catalog;
-class Metrics;
-class Regions;
-class Replays;
-
-// What a daemon's calls share. It outlives them.
-struct CallContext {
-  device::Engine& engine;
-  const Regions& regions;
-  Catalog& catalog;
-  Replays& replays;
-  Metrics& metrics;
-  const Limits& limits;
-  const Access& access;
-  OpenCalls& calls;
-
-  // Whether the daemon takes this call at all.
-  [[nodiscard]] absl::Status Admit(const grpc::ServerContextBase& rpc) const;
-};
-
-inline grpc::Status ToGrpc(const absl::Status& status) {
-  return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
-}
 
 class Rpc : public OpenCalls::Member {
  protected:

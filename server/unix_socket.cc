@@ -32,6 +32,7 @@ absl::Status ClaimSocketPath(const std::string& path) {
     return absl::AlreadyExistsError(absl::StrCat(path, " exists and is not a socket"));
   // A live socket of another type answers EPROTOTYPE.
   const FileDescriptor probe = PacketSocket();
+  if (!probe.valid()) return absl::ErrnoToStatus(errno, "cannot make a socket");
   if (connect(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0 ||
       errno != ECONNREFUSED) {
     return absl::AlreadyExistsError(absl::StrCat(path, " is already in use"));

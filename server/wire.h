@@ -1,4 +1,4 @@
-// Reads a request off the wire. The payload is copied once, from gRPC's slices into memory that nodes
+// Reads any request off the wire. A payload is copied once, from gRPC's slices into memory that nodes
 // read. Every other field goes to the generated parser.
 #pragma once
 

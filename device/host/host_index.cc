@@ -43,7 +43,7 @@ absl::StatusOr<uint32_t> HostIndex::MakeRoom(uint64_t keys) {
   const uint64_t most_keys = view_.entries - view_.free_entries + keys;
   if (most_keys > kMaxIndexKeys)
     return absl::ResourceExhaustedError(absl::StrCat("an index holds at most ", kMaxIndexKeys, " keys"));
-  const uint64_t buckets = std::max<uint64_t>({view_.buckets, kLeastBuckets, most_keys / kKeysPerBucket + 1});
+  const auto buckets = std::max<uint64_t>({view_.buckets, kLeastBuckets, most_keys / kKeysPerBucket + 1});
   // At worst each key finds its chain full.
   const uint64_t new_slabs = std::min(keys, buckets + keys / kSlabSlots);
   if (!Grow(buckets_, buckets) || !Grow(overflow_, view_.overflow_slabs + new_slabs) ||

@@ -1,5 +1,6 @@
-// The operations of the slab hash table. All lanes call them, each with a key of its own, and the warp serves
-// those in turn: each lane compares one slot's fingerprint, and a ballot finds the match.
+// The operations of the slab hash table. All lanes call them, each with a key of its own. The warp reads
+// their slabs in turn: each lane compares one slot's fingerprint, and a ballot finds the match. Then each
+// lane checks its own whole key.
 //
 // Finding takes no lock. A writer locks a bucket, and publishes a slot only after its entry. The lanes try
 // for their locks all at once, and none holds one while the warp waits, so there can be no deadlock.
@@ -138,6 +139,7 @@ class Table {
     });
     for (uint32_t walking = mask; walking != 0;) {
       Lanes<Slots> slots = Scan(slabs, walking, probes);
+      SyncLanes();  // So that a lane reads no older slot than another has shown it.
       Confirm(keys, slabs, slots, probes);
       walking = Ballot([&](uint32_t lane) {
         Probe& probe = probes[lane];

@@ -8,6 +8,7 @@
 #include <thread>
 #include <utility>
 
+#include "common/status.h"
 #include "device/backend.h"
 #include "server/program.h"
 
@@ -71,12 +72,12 @@ int RunFaultyDaemon(int argc, char** argv) {
   std::signal(SIGUSR1, [](int /*signal*/) { struck = true; });
   // Beside a GPU, the CPU's back end is made second, and stays sound.
   const char* fault = argv[0];
-  return server::RunProgram(argc, argv, [&](device::Device device, uint32_t nodes) {
-    absl::StatusOr<std::unique_ptr<device::Backend>> backend = device::MakeBackend(device, nodes);
-    if (backend.ok())
-      *backend = std::make_unique<FaultyBackend>(*std::move(backend), std::exchange(fault, "none"));
-    return backend;
-  });
+  const auto make = [&](device::Device device,
+                        uint32_t nodes) -> absl::StatusOr<std::unique_ptr<device::Backend>> {
+    HASHMESH_ASSIGN_OR_RETURN(auto real, device::MakeBackend(device, nodes));
+    return std::make_unique<FaultyBackend>(std::move(real), std::exchange(fault, "none"));
+  };
+  return server::RunProgram(argc, argv, make);
 }
 
 }  // namespace
