@@ -21,7 +21,7 @@ int main(int argc, char** argv) {
       ->check(CLI::IsMember(names))
       ->default_str("");
   CLI::Option* sweep = app.add_flag("--sweep")->excludes("ROW")->description(
-      "Time every stage through every interface at many sizes. --seconds is then 0.04, and --deadline 10");
+      "Time every stage through every interface at many sizes. --seconds is then 0.04");
   app.add_option("--filter", filters,
                  "Sweep only the cells whose names, such as sort/group=3/shared, hold one of these")
       ->needs(sweep)
@@ -51,7 +51,6 @@ int main(int argc, char** argv) {
   if (rival == "openssl") ServeOpenSsl(tls);
   if (*sweep) {
     if (app.count("--seconds") == 0) options.settings.figure_seconds = 0.04;
-    if (app.count("--deadline") == 0) options.deadline_seconds = 10;
     return RunSweep(options, filters) ? EXIT_SUCCESS : EXIT_FAILURE;
   }
   return RunRows(options) ? EXIT_SUCCESS : EXIT_FAILURE;
