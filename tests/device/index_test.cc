@@ -120,7 +120,7 @@ TEST_P(Table, ActsAsAMapThatTakesEachKeyInTurnWhileItGrows) {
 TEST_P(Table, ReusesWhatRemovedKeysLeave) {
   const uint64_t count = kSanitized ? 50'000 : 200'000;  // Enough to split buckets.
   uint64_t memory_bytes = 0;
-  for (uint64_t lap = 0; lap < (kSanitized ? 3 : 8); ++lap) {
+  for (uint64_t lap = 0; lap < 8; ++lap) {
     EXPECT_TRUE(Apply(IndexOp::kInsert, Range(lap * count, count)).found == std::string(count, '\0'));
     if (lap == 0) memory_bytes = index_->ReadStats().memory_bytes;
     EXPECT_TRUE(Apply(IndexOp::kRemove, Range(lap * count, count)).found == std::string(count, '\1'));

@@ -76,20 +76,21 @@ TEST_P(Access, FilesThatAreBadStopTheStartAndSayWhy) {
   const std::string cert = Put("cert", server_.certificate);
   const std::string key = Put("key", server_.key);
   const std::string cut = server_.certificate + authority_.certificate().substr(0, 200);
-  const std::pair<server::AccessOptions, const char*> cases[] = {
+  const std::string utf16 = Put("utf16", std::string("\xFF\xFEs\0e\0", 6));
+  const std::pair<server::AccessOptions, std::string> cases[] = {
       {{cert}, "--tls-cert and --tls-key"},
       {{.tls_client_ca = cert}, "--tls-client-ca: it needs"},
-      {{PathOf("absent"), key}, "absent: cannot open it"},
+      {{PathOf("absent"), key}, "--tls-cert: " + PathOf("absent") + ": cannot open it"},
       {{key, cert}, "--tls-cert: it holds no PEM certificate"},
       {{Put("cut", cut), key}, "--tls-cert: certificate 2"},
       {{cert, cert}, "--tls-key: it holds no"},
       {{cert, Put("other", authority_.Issue().key)}, "--tls-key: it is not the key"},
       {{cert, key, key}, "--tls-client-ca: it holds no"},
-      {{.token_file = files_.path()}, "cannot read it"},
+      {{.token_file = files_.path()}, "--token-file: " + files_.path() + ": cannot read it"},
       {{.token_file = "/dev/zero"}, "--token-file: /dev/zero: it is over"},
       {{.token_file = Put("blank", "\r\n# none yet\n")}, "holds no token"},
       {{.token_file = Put("spaced", "one\nBearer secret")}, "--token-file: line 2"},
-      {{.token_file = Put("utf16", std::string("\xFF\xFEs\0e\0", 6))}, "UTF-16"}};
+      {{.token_file = utf16}, "--token-file: " + utf16 + ": this is UTF-16"}};
   for (const auto& [options, why] : cases)
     EXPECT_THAT(WhyNot(options), AllOf(HasSubstr(why), Not(HasSubstr("secret"))));
   EXPECT_EQ(WhyNot({Put("marked", "\xEF\xBB\xBF" + server_.certificate + server_.key), PathOf("marked")}),
