@@ -31,12 +31,13 @@ Ceilings::Ceilings(const Settings& settings)
       echo_("echo"),
       channel_(ConnectChannel(echo_.address())) {}
 
-Rival Ceilings::Of(const Rig& rig, const Cell& cell, size_t count, size_t batches, const Rival& baseline) {
-  const Rival carried = OfInterface(rig, cell, count, batches);
+Rival Ceilings::Of(const Rig& rig, const Cell& cell, size_t batches, const Rival& baseline) {
+  const Rival carried = OfInterface(rig, cell, batches);
   return settings_.gpu ? carried : Lower(carried, Rate("cpu", baseline.figure.value));
 }
 
-Rival Ceilings::OfInterface(const Rig& rig, const Cell& cell, size_t count, size_t batches) {
+Rival Ceilings::OfInterface(const Rig& rig, const Cell& cell, size_t batches) {
+  const size_t count = cell.count;
   const size_t message_bytes = cell.job.message_bytes;
   if (cell.interface == Interface::kStream) return OfStream(rig, cell.job, count);
   if (cell.interface == Interface::kUnary) {

@@ -11,11 +11,11 @@ class Ceilings {
   // It measures the link, so no daemon may have the GPU yet.
   explicit Ceilings(const Settings& settings);
 
-  // For `batches` of `count` messages. On the CPU back end, `baseline` is a ceiling too.
-  Rival Of(const Rig& rig, const Cell& cell, size_t count, size_t batches, const Rival& baseline);
+  // For so many of the cell's batches. On the CPU back end, `baseline` is a ceiling too.
+  Rival Of(const Rig& rig, const Cell& cell, size_t batches, const Rival& baseline);
 
  private:
-  Rival OfInterface(const Rig& rig, const Cell& cell, size_t count, size_t batches);
+  Rival OfInterface(const Rig& rig, const Cell& cell, size_t batches);
   Rival OfStream(const Rig& rig, const Job& job, size_t count);
   double RoundTrips(const Rig& rig, size_t count, size_t message_bytes);
   double Once(const std::string& key, absl::FunctionRef<double()> measure);

@@ -43,7 +43,7 @@ Reading Measure(Rig& rig, Ceilings& ceilings, const Cell& cell, const Reference&
                   .growth_bytes = rig.daemon.resident_bytes() - before_bytes,
                   .baselines = reference.rivals};
   driver.reset();
-  reading.ceiling = ceilings.Of(rig, cell, cell.count, batches, reading.baselines.front());
+  reading.ceiling = ceilings.Of(rig, cell, batches, reading.baselines.front());
   return reading;
 }
 

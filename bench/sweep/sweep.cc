@@ -30,6 +30,11 @@ std::string AsLine(const Cell& cell, const Reading& reading) {
 Json AsObject(const Cell& cell, const Reading& reading) {
   Json json = {{"name", cell.name},
                {"stage", cell.job.stage},
+               {"text", cell.job.text},
+               {"awaited", cell.job.batch != 0},
+               {"group", cell.job.group},
+               {"link_distance", cell.job.link_distance},
+               {"volume_ratio", kVolumeRatio},
                {"interface", NameOf(cell.interface)},
                {"message_bytes", cell.job.message_bytes},
                {"batch", cell.count},
