@@ -33,7 +33,7 @@ def try_unary(
         return None
     try:
         response = daemon.connection.ask(
-            "HashService/Hash", replay.opening(0) + encoded, pb.HashResponse, timed=False, spread=spread
+            "HashService/Hash", shape.encoded + encoded, pb.HashResponse, timed=False, spread=spread
         )
     except BaseException as error:
         refused = isinstance(error, Error) and error.code in _REFUSALS
