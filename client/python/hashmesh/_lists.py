@@ -44,8 +44,8 @@ def _join_equal(
     """Joins many short messages of one size, or gives None.
 
     marshal takes each item's size and bytes in one pass, for less than `len` and `join` cost. It writes a
-    heading for the list and for each item. Any but the expected one, even in another format, only leads to
-    the slower way.
+    heading for the list and for each item. Where each heading has the expected size, the next lies where it
+    is looked for. It takes any buffer for bytes, so the items' types are checked first.
     """
     if stop - start < _FEW_ITEMS:
         return None
@@ -66,7 +66,7 @@ def _join_equal(
         if len(written) != _HEADING_BYTES + len(room) * record.itemsize:
             return None
         records = np.frombuffer(written, record, offset=_HEADING_BYTES)
-        if (records["type"] != ord("s")).any() or (records["size"] != size).any():
+        if (records["size"] != size).any():
             return None
         room[:] = records["data"]
     return Packed(data, size)
