@@ -1,7 +1,9 @@
+import gc
+
 import numpy as np
 import pytest
 
-from hashmesh import Batch, Pipeline
+from hashmesh import Batch, Pipeline, to_list
 from hashmesh._call import Call
 from hashmesh.v1 import hashmesh_pb2 as pb
 from support import assert_digests, fails, random_messages, wait_until
@@ -10,6 +12,19 @@ from support import assert_digests, fails, random_messages, wait_until
 def fill(array):
     array[:] = np.random.default_rng(0).integers(256, size=array.shape, dtype=np.uint8)
     return array
+
+
+@pytest.fixture
+def written(monkeypatch):
+    """The requests that are written to streams."""
+    requests, write = [], Call.write
+
+    def spy(call, request):
+        requests.append(pb.HashRequest.FromString(request))
+        write(call, request)
+
+    monkeypatch.setattr(Call, "write", spy)
+    return requests
 
 
 def test_an_array_in_a_region_is_hashed_in_place(start_daemon, connect):
@@ -23,20 +38,52 @@ def test_an_array_in_a_region_is_hashed_in_place(start_daemon, connect):
     wait_until(lambda: daemon.metric("hashmesh_regions") == 0)
 
 
-def test_a_shared_request_holds_32_mib(connect, daemon, monkeypatch):
-    sizes, write = [], Call.write
-
-    def spy(call, request):
-        sizes.append(round(pb.HashRequest.FromString(request).packed.shared.size / 2**20))
-        write(call, request)
-
-    monkeypatch.setattr(Call, "write", spy)
+def test_a_shared_request_holds_32_mib(connect, daemon, written):
     client = connect(daemon)
     rows = client.zeros((40 << 8, 4096))
     rows[:, 0] = np.arange(len(rows)) % 251
     for messages in rows.copy(), list(map(bytes, rows)):
         assert_digests(client.hash("sha256", messages), rows)
-    assert sizes == [32, 8] * 2
+    assert [round(request.packed.shared.size / 2**20) for request in written] == [32, 8] * 2
+
+
+def test_a_list_for_an_index_is_sent_from_where_it_was_packed(connect, daemon, name, written):
+    client = connect(daemon)
+    client.create_index(name, ephemeral=True)
+    keys = random_messages(10_000, (32,))
+    assert to_list(client.hash(Pipeline().dedup(name, mode="add"), keys * 2)) == keys
+    # A copy would lie in one region with the results.
+    assert written[-1].packed.shared.region not in (b"", written[-1].output.region)
+
+
+def test_no_later_call_reuses_the_regions_of_a_failed_index_write(start_daemon, connect, written):
+    client = connect(start_daemon("--max-call-hashes", "8000"))
+    client.create_index("seen", ephemeral=True)
+
+    def regions_named():
+        return {written[-1].packed.shared.region, written[-1].output.region}
+
+    adding = Pipeline().hash("sha256").dedup("seen", mode="add")
+    client.run(adding, random_messages(5000))
+    used = regions_named()
+    with fails("RESOURCE_EXHAUSTED", "max-call-hashes"):
+        client.run(adding, random_messages(10_000))
+    assert regions_named() == used
+    gc.collect()
+    client.run(adding, random_messages(5001))
+    assert not regions_named() & used
+
+
+def test_results_in_a_region_that_once_held_a_list_are_copied_for_an_index(connect, daemon, name, written):
+    client = connect(daemon)
+    index = client.create_index(name, ephemeral=True)
+    list(client.stream("sha256", [bytes(4096)] * 3000))
+    packed = written[-1].packed.shared.region
+    keys = client.hash(Pipeline().below((1 << 256) - 1, order="big"), fill(client.zeros((1 << 18, 32))))
+    assert client._daemon.regions.span(keys).region == packed
+    client.run(Pipeline().dedup(name, mode="add"), keys)
+    assert written[-1].packed.shared.region not in (b"", packed)
+    assert index.info().keys == len(keys)
 
 
 def test_a_region_of_results_is_reused_only_when_its_last_view_has_gone(start_daemon, connect):

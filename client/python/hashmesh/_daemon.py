@@ -84,7 +84,7 @@ class Daemon:
         if regions and regions.suits(size_bytes) and not self.connection.may_be_several():
             # Whoever sends the data meets the same error, and can resume.
             with contextlib.suppress(Error):
-                if (room := regions.borrow_for_request(size_bytes)) is not None:
+                if (room := regions.borrow_for_packing(size_bytes)) is not None:
                     return room
         return np.empty(size_bytes, np.uint8)
 

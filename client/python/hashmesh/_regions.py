@@ -32,6 +32,8 @@ class _Region(mmap.mmap):
     id: bytes
     instance: bytes
     address: int
+    hidden = False
+    """The caller has no view of it, for as long as its present lease lasts."""
 
 
 class Regions:
@@ -63,8 +65,9 @@ class Regions:
     def borrow_for_results(self, size_bytes: int) -> Bytes | None:
         return self._borrow(self._idle_for_results, size_bytes)
 
-    def borrow_for_request(self, size_bytes: int) -> Bytes | None:
-        return self._borrow(self._idle_for_requests, size_bytes)
+    def borrow_for_packing(self, size_bytes: int) -> Bytes | None:
+        """Fill it once, and never show it to the caller."""
+        return self._borrow(self._idle_for_requests, size_bytes, hidden=True)
 
     def place(
         self, inputs: Sequence[NDArray[Any]], output_sizes: Sequence[int], *, changes_index: bool
@@ -72,14 +75,20 @@ class Regions:
         """A request's contiguous inputs, copied unless they are shared, and then room for its outputs.
 
         The daemon may read a failed request's inputs after the caller has filled them again. That must not
-        reach an index, so with `changes_index` they are always copied.
+        reach an index, so with `changes_index` only what the client packed stays. A failure must be followed
+        by `forget`, so that no later request fills that again.
         """
         columns = [column.reshape(-1).view(np.uint8) for column in inputs]
-        stays = [not changes_index and self.holds(column) and column.flags.aligned for column in inputs]
+        stays = [
+            (region := self._find(column)) is not None
+            and (region.hidden or not changes_index)
+            and column.flags.aligned
+            for column in inputs
+        ]
         sizes = [0 if stay else column.size for column, stay in zip(columns, stays, strict=True)]
         sizes += output_sizes
         *starts, total = itertools.accumulate((_round_up(size, _ROW_BYTES) for size in sizes), initial=0)
-        room = self.borrow_for_request(total)
+        room = self._borrow(self._idle_for_requests, total)
         if room is None:
             return None
         placed = [room[start : start + size] for start, size in zip(starts, sizes, strict=True)]
@@ -105,13 +114,14 @@ class Regions:
             owner = owner.obj if isinstance(owner, memoryview) else owner.base
         return owner if isinstance(owner, _Region) and owner.instance == self._daemon.instance else None
 
-    def _borrow(self, idle: deque[_Region], size_bytes: int) -> Bytes | None:
+    def _borrow(self, idle: deque[_Region], size_bytes: int, *, hidden: bool = False) -> Bytes | None:
         if not size_bytes:
             return np.empty(0, np.uint8)
         rounded = _round_up(size_bytes, _UNIT_BYTES)
         region = _take(idle, rounded) or self._try_grant(rounded)
         if region is None:
             return None
+        region.hidden = hidden
         # Every view of this array keeps it alive, so the region is idle again only when the last has gone.
         lease = np.frombuffer(region, np.uint8)
         weakref.finalize(lease, idle.append, region)
