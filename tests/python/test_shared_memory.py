@@ -141,6 +141,29 @@ def test_a_group_too_large_for_a_region_comes_through_the_socket(start_daemon, c
     assert np.array_equal(np.sort(results.positions), np.arange(len(rows)))
 
 
+@pytest.mark.parametrize(
+    ("count", "filters", "in_region"),
+    [
+        (4 << 15, True, True),
+        ((4 << 15) + 1, True, False),
+        ((16 << 20) // 40, False, True),
+        ((16 << 20) // 40 + 1, False, False),
+    ],
+)
+def test_a_large_groups_results_get_a_region_only_if_it_is_worth_it(
+    start_daemon, connect, written, count, filters, in_region
+):
+    """A request holds 2**15 messages, and a result takes 40 bytes."""
+    daemon = start_daemon("--max-region-bytes", "64MiB")
+    client = connect(daemon, transport="shared", batch_bytes=1 << 20)
+    rows = fill(np.empty((count, 32), np.uint8))
+    start = Pipeline().below((1 << 256) - 1, order="big") if filters else Pipeline()
+    results = client.run(start.sort(), rows)
+    assert np.array_equal(results.positions, np.argsort(rows.view(">u8")[:, 0]))
+    assert np.array_equal(results.digests, rows[results.positions])
+    assert written[-1].HasField("output") == in_region
+
+
 def test_required_sharing_stays_required_after_a_restart(start_daemon, connect):
     daemon = start_daemon()
     client = connect(daemon, transport="shared")

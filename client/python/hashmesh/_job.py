@@ -123,7 +123,7 @@ class Job:
         if not self._spread and (regions := daemon.regions):
             request = self._cut_first(daemon.shared_limit)
             if regions.suits(request.size_bytes):
-                encoded = request.encode_shared(regions)
+                encoded = request.encode_shared(regions, daemon.shared_limit)
         if encoded is None:
             request = self._cut_first(daemon.socket_limit)
             encoded = request.encode_inline()

@@ -42,6 +42,7 @@ class Regions:
     def __init__(self, daemon: pb.DescribeResponse, timeout: float, *, required: bool) -> None:
         """Raises Error if this process cannot share memory with `daemon`."""
         self._daemon = daemon
+        self.quota_bytes = daemon.limits.region_bytes
         self._timeout = timeout
         self._required = required
         self.forget()

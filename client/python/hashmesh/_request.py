@@ -8,7 +8,7 @@ import numpy as np
 from grpc import StatusCode
 
 from ._arrays import DIGEST_BYTES, NO_DIGESTS, NO_NUMBERS, Bytes, Numbers, as_digests, concatenate
-from ._batch import Packed
+from ._batch import Limit, Packed
 from ._errors import Error, check_count
 from ._pipeline import Shape
 from ._regions import Regions
@@ -17,6 +17,10 @@ from .v1 import hashmesh_pb2 as pb
 
 # Fewer are always copied out, so that results which the caller keeps do not use up the daemon's regions.
 FEWEST_LENT_RESULTS = 1 << 18
+# A group's results may be those of many requests. Past this many, they have a region only if no filter can
+# leave it unused, and only within a share of the daemon's quota.
+_REQUESTS_IN_A_REGION = 4
+_LARGE_REGIONS_IN_QUOTA = 4
 _POSITION_BYTES = 8
 _FEWEST_ENDS_FOR_NUMPY = 512
 _GROUP_ENDS_TAG = bytes([pb.HashRequest.GROUP_ENDS_FIELD_NUMBER << 3 | 2])
@@ -55,14 +59,19 @@ class Request:
         }
         return self._encode(packed, links=links)
 
-    def encode_shared(self, regions: Regions) -> bytes | None:
-        """Gives None if there is no region for it. The digests go straight to `out`, if that is shared."""
-        if self._most_results <= self.batch.finished:
-            return self._encode_shared(regions, self._most_results)
-        # A long group may not get a region, and what a filter leaves of one is not worth one.
-        with contextlib.suppress(Error):
-            if not self._shape.filters and (encoded := self._encode_shared(regions, self._most_results)):
-                return encoded
+    def encode_shared(self, regions: Regions, limit: Limit) -> bytes | None:
+        """Gives None if there is no region for it. The digests go straight to `out`, if that is shared.
+
+        The batch fits `limit`.
+        """
+        results, shape = self._most_results, self._shape
+        if results <= _REQUESTS_IN_A_REGION * limit.messages:
+            return self._encode_shared(regions, results)
+        size_bytes = results * (DIGEST_BYTES + _POSITION_BYTES * shape.gives_positions)
+        if not shape.filters and size_bytes <= regions.quota_bytes // _LARGE_REGIONS_IN_QUOTA:
+            with contextlib.suppress(Error):
+                if encoded := self._encode_shared(regions, results):
+                    return encoded
         return self._encode_shared(regions, 0)
 
     def _encode_shared(self, regions: Regions, results: int) -> bytes | None:

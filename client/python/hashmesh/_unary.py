@@ -53,9 +53,10 @@ def _encode(daemon: Daemon, shape: Shape, request: Request, spread: bool, in_pla
         return None
     if spread or not regions or not regions.suits(request.size_bytes):
         return request.encode_inline() if batch.fits(daemon.socket_limit) else None
-    if not batch.fits(daemon.in_place_limit if in_place else daemon.shared_limit):
+    limit = daemon.in_place_limit if in_place else daemon.shared_limit
+    if not batch.fits(limit):
         return None
     try:
-        return request.encode_shared(regions)
+        return request.encode_shared(regions, limit)
     except Error:
         return None
