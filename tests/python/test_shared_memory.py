@@ -3,7 +3,7 @@ import gc
 import numpy as np
 import pytest
 
-from hashmesh import Batch, Pipeline, to_list
+from hashmesh import Batch, Pipeline, _regions, to_list
 from hashmesh._call import Call
 from hashmesh.v1 import hashmesh_pb2 as pb
 from support import assert_digests, fails, random_messages, wait_until
@@ -12,6 +12,10 @@ from support import assert_digests, fails, random_messages, wait_until
 def fill(array):
     array[:] = np.random.default_rng(0).integers(256, size=array.shape, dtype=np.uint8)
     return array
+
+
+def regions_of(request):
+    return {request.packed.shared.region, request.output.region}
 
 
 @pytest.fixture
@@ -59,19 +63,51 @@ def test_a_list_for_an_index_is_sent_from_where_it_was_packed(connect, daemon, n
 def test_no_later_call_reuses_the_regions_of_a_failed_index_write(start_daemon, connect, written):
     client = connect(start_daemon("--max-call-hashes", "8000"))
     client.create_index("seen", ephemeral=True)
-
-    def regions_named():
-        return {written[-1].packed.shared.region, written[-1].output.region}
-
     adding = Pipeline().hash("sha256").dedup("seen", mode="add")
     client.run(adding, random_messages(5000))
-    used = regions_named()
+    used = regions_of(written[-1])
     with fails("RESOURCE_EXHAUSTED", "max-call-hashes"):
         client.run(adding, random_messages(10_000))
-    assert regions_named() == used
+    assert regions_of(written[-1]) == used
     gc.collect()
     client.run(adding, random_messages(5001))
-    assert not regions_named() & used
+    assert not regions_of(written[-1]) & used
+
+
+def test_a_write_that_is_interrupted_as_it_leaves_counts_as_failed(
+    connect, daemon, name, written, monkeypatch
+):
+    client = connect(daemon)
+    client.create_index(name, ephemeral=True)
+    adding, keys, write = Pipeline().dedup(name, mode="add"), random_messages(5000, (32,)), Call.write
+
+    def interrupted(call, request):
+        write(call, request)
+        if written[-1].HasField("packed"):
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Call, "write", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            client.run(adding, keys)
+    used = regions_of(written[-1])
+    gc.collect()
+    client.run(adding, keys)
+    assert not regions_of(written[-1]) & used
+
+
+def test_a_region_is_not_reused_if_its_call_fails_while_another_borrows(connect, daemon, monkeypatch):
+    regions = connect(daemon)._daemon.regions
+    leases, take = [regions.borrow_for_packing(1)], _regions._take
+    used = regions.span(leases[0]).region
+
+    def take_after_a_failure(*arguments):
+        regions.forget()
+        leases.clear()
+        return take(*arguments)
+
+    monkeypatch.setattr(_regions, "_take", take_after_a_failure)
+    assert regions.span(regions.borrow_for_packing(1)).region != used
 
 
 def test_results_in_a_region_that_once_held_a_list_are_copied_for_an_index(connect, daemon, name, written):

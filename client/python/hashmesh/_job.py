@@ -208,7 +208,7 @@ class Job:
         self._cancelled.wait(self.replay.next_pause())
 
     def _drop_calls(self) -> None:
-        if self._flights and not self._spread and (regions := self._daemon.regions):
+        if self._live_calls and not self._spread and (regions := self._daemon.regions):
             regions.forget()
         while self._live_calls:
             self._live_calls.pop().close()

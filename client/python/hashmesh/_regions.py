@@ -119,7 +119,10 @@ class Regions:
         if not size_bytes:
             return np.empty(0, np.uint8)
         rounded = _round_up(size_bytes, _UNIT_BYTES)
-        region = _take(idle, rounded) or self._try_grant(rounded)
+        region = _take(idle, rounded)
+        # Another thread may have called `forget` meanwhile, and then given its call's regions back to `idle`.
+        if region is None or (idle is not self._idle_for_requests and idle is not self._idle_for_results):
+            region = self._try_grant(rounded)
         if region is None:
             return None
         region.hidden = hidden
