@@ -24,7 +24,7 @@ INTERFACES = {
 
 def rate_of(cell):
     """The command's larger volume is many batches in one run, so it is charted at its smaller."""
-    one_run = cell["time_ratio"] / 10 if cell["interface"] == "command" else 1
+    one_run = cell["time_ratio"] / cell["volume_ratio"] if cell["interface"] == "command" else 1
     return cell["value"] * one_run * 1e6
 
 

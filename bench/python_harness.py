@@ -62,11 +62,12 @@ def require(right):
 
 
 def describe(client, options):
+    sizes = f"the sizes in {options.sweep}" if options.sweep else f"1/{options.shrink} size"
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return (
         f"CPU: {cpu[1] if cpu else os.uname().machine}, {len(os.sched_getaffinity(0))} cores\n"
         f"Device: {client.description.device} ({client.description.device_name})\n"
         f"Python {sys.version.split()[0]}, NumPy {np.__version__}\n"
         f"Figures: {options.seconds:g} s each, [lowest .. highest] sample; "
-        f"inputs at 1/{options.shrink} size; targets are for an H100 with 16 cores\n"
+        f"inputs at {sizes}; targets are for an H100 with 16 cores\n"
     )

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 from python_harness import as_rows, hashlib_loop
-from python_jobs import ALGORITHMS, BELOW_FIRST_BYTE, SMALLEST_KEPT
 
-IN_HASHLIB = ALGORITHMS[:3]
+IN_HASHLIB = ["sha256", "sha256d", "sha3-256"]
 LINK_OFFSET = 4
 SAMPLE_BYTES = 1 << 20
 SAMPLE_MESSAGES = 256
@@ -40,14 +39,10 @@ def sample(rows):
 
 
 def expect(client, job, rows):
-    if job.stage in ALGORITHMS:
-        places, messages = sample(rows)
-        if job.stage in IN_HASHLIB:
-            return Expected(len(rows), places, as_rows(hashlib_loop(messages, job.stage)))
-        return Expected(len(rows), places, client.hash(job.stage, messages))
+    (stage,) = job.pipeline.stages
     if job.stage == "iterations":
         places, digests = sample(rows)
-        for _ in range(job.pipeline.stages[0].hash.iterations):
+        for _ in range(stage.hash.iterations):
             digests = hashlib_loop(digests, "sha256")
         return Expected(len(rows), places, as_rows(digests))
     if job.link_distance:
@@ -55,8 +50,13 @@ def expect(client, job, rows):
         return Expected(
             len(rows), places, as_rows(linked(rows, place, job.link_distance) for place in places)
         )
+    if stage.HasField("hash"):
+        places, messages = sample(rows)
+        if job.stage in IN_HASHLIB:
+            return Expected(len(rows), places, as_rows(hashlib_loop(messages, job.stage)))
+        return Expected(len(rows), places, client.hash(job.stage, messages))
     if job.stage == "below":
-        kept = np.flatnonzero(rows[:, 0] <= BELOW_FIRST_BYTE)
+        kept = np.flatnonzero(rows.view("S32")[:, 0] <= stage.below.target)
         places = spread(len(kept))
         return Expected(len(kept), places, rows[kept[places]], kept[places])
     groups = rows.reshape(-1, job.group, 32)
@@ -64,7 +64,7 @@ def expect(client, job, rows):
         places = spread(len(groups), FEW)
         roots = [root(client, job.stage.removeprefix("merkle-"), groups[place]) for place in places]
         return Expected(len(groups), places, np.array(roots))
-    return ranked(groups, min(job.group, SMALLEST_KEPT) if job.stage == "smallest" else job.group)
+    return ranked(groups, min(job.group, stage.smallest.k) if job.stage == "smallest" else job.group)
 
 
 def linked(rows, place, distance):

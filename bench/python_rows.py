@@ -101,14 +101,17 @@ def main():
     parser.add_argument("--device", choices=["auto", "cuda", "cpu"], default="auto")
     parser.add_argument("--json", action="store_true", help="print a JSON list instead of a table")
     parser.add_argument("--seconds", type=float, help="the least time for each figure: 1, or 0.04 in a sweep")
-    parser.add_argument("--shrink", type=int, default=1, help="divide the size of each input by this")
     parser.add_argument("--batch-bytes", type=int, help="the most payload in a request")
-    parser.add_argument("--sweep", action="store_true", help="time every stage and form, at many sizes")
-    parser.add_argument(
-        "--filter", nargs="+", action="extend", help="sweep only the names that hold one of these"
+    sizes = parser.add_mutually_exclusive_group()
+    sizes.add_argument("--shrink", type=int, default=1, help="divide the size of each input by this")
+    sizes.add_argument(
+        "--sweep",
+        type=Path,
+        metavar="CELLS",
+        help="time each job in this output of hashmesh-bench --sweep --json, in every form of input",
     )
     parser.add_argument(
-        "--beside", type=Path, help="the JSON of hashmesh-bench --sweep, for the sweep's ceilings"
+        "--filter", nargs="+", action="extend", help="sweep only the names that hold one of these"
     )
     options = parser.parse_args()
     options.seconds = options.seconds or (0.04 if options.sweep else 1)

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -68,23 +69,32 @@ def test_the_benchmark_reports_both_rows(tmp_path):
     assert all(row["value"] > 0 and row["baseline"] > 0 and "ceiling" in row for row in rows)
 
 
-def test_the_sweep_checks_every_stage_and_reads_the_figures_beside_it(tmp_path):
-    (tmp_path / "cells.json").write_text('[{"name": "sort/group=3/shared", "value": 1e-9, "baseline": 7}]')
-    quick = (
-        "--device",
-        "cpu",
-        "--shrink",
-        "4096",
-        "--seconds",
-        "0.002",
-        "--filter",
-        "batch=7",
-        "group=",
-        "=80/",
-        "linked",
+def test_the_sweep_runs_each_job_of_the_native_one_in_every_form(tmp_path):
+    filters = (
+        "batch=7/shared",
+        "=80/shared",
+        "group=3/shared",
+        "00000/shared",
+        "sha256d/batch=1/",
+        "iterations/batch=1/shared",
     )
-    command = ROOT / "bench/python_rows.py", HASHMESHD, "--sweep", "--json", "--beside", "cells.json", *quick
-    cells = {cell["name"]: cell for cell in json.loads(run(sys.executable, *command, cwd=tmp_path))}
-    assert {"dedup", "index-find", "linked-wide", "merkle-ssz"} < {cell["stage"] for cell in cells.values()}
-    beside = cells["sort/group=3/python-region"]
-    assert (beside["ceiling"], beside["baseline"]) == (1e-9, 7)
+    quick = "--sweep", "--json", "--device", "cpu", "--shrink", "4096", "--seconds", "0.01"
+    native = run(Path(HASHMESHD).with_name("hashmesh-bench"), *quick, "--filter", *filters, cwd=tmp_path)
+    jobs = {c["name"].removesuffix("/shared"): c for c in json.loads(native) if c["interface"] == "shared"}
+    assert {"dedup", "index-find", "linked-wide", "merkle-ssz"} < {job["stage"] for job in jobs.values()}
+    (tmp_path / "cells.json").write_text(native)
+
+    command = ROOT / "bench/python_rows.py", HASHMESHD, "--sweep", "cells.json"
+    output = run(sys.executable, *command, "--json", "--device", "cpu", "--seconds", "0.002", cwd=tmp_path)
+    cells = json.loads(output)
+    forms = "list", "buffer", "region"
+    assert [cell["name"] for cell in cells] == [f"{name}/python-{form}" for name in jobs for form in forms]
+    for cell in cells:
+        job = jobs[cell["name"].rpartition("/")[0]]
+        assert all(cell[key] == job[key] for key in ("stage", "message_bytes", "batch", "baseline"))
+        assert cell["ceiling"] <= job["value"]
+        assert (cell["ceiling"] == job["value"]) == (cell["ceiling_name"] == "C++")
+
+    (tmp_path / "python.json").write_text(output)
+    chart = run(sys.executable, ROOT / "bench/plot_batches.py", "cells.json", "python.json", cwd=tmp_path)
+    assert all(label in chart for label in ("shared memory", "command", "Python, region", "Python, list"))
