@@ -68,8 +68,7 @@ absl::StatusOr<Fields> SplitFields(std::string_view line, std::string_view tag) 
   const std::string given = absl::AsciiStrToUpper(std::string(StripBlanks(line.substr(0, open))));
   // OpenSSL 3 writes SHA2-256.
   if ((given == "SHA2-256" ? "SHA256" : given) != tag) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("its tag is ", Quote(given), ", not ", std::string(tag), "; -a chooses the algorithm"));
+    return Invalid("its tag is ", Quote(given), ", not ", std::string(tag), "; -a chooses the algorithm");
   }
   return Fields{.digits = StripBlanks(rest.substr(1)), .path = line.substr(open + 1, close - open - 1)};
 }

@@ -17,17 +17,14 @@ template <typename... Words>
 
 bool IsDue(uint64_t count, uint64_t due, bool exact) { return exact ? count == due : count <= due; }
 
-// The first position, if the results from `begin` to `end` have any, that is not one of a group's.
-const uint64_t* FindStray(std::span<const uint64_t> positions, size_t begin, size_t end, uint64_t group_start,
-                          uint64_t group_messages) {
+// Any positions that the results from `begin` to `end` have must be those of the group's messages.
+absl::Status CheckInGroup(std::span<const uint64_t> positions, size_t begin, size_t end, uint64_t group,
+                          uint64_t group_start, uint64_t group_messages) {
   for (size_t i = begin; i < std::min(end, positions.size()); ++i) {
-    if (positions[i] - group_start >= group_messages) return &positions[i];
+    if (positions[i] - group_start >= group_messages)
+      return Gave("position ", positions[i], " in group ", group, ", which does not hold it");
   }
-  return nullptr;
-}
-
-absl::Status GaveStray(uint64_t position, uint64_t group) {
-  return Gave("position ", position, " in group ", group, ", which does not hold it");
+  return absl::OkStatus();
 }
 
 // `number` must be the next of an ascending series that stays under `end`.
@@ -134,8 +131,7 @@ absl::Status Auditor::ReadGroups(const Due& due, const v1::HashResponse& respons
     const size_t end = ends[i];
     if (end < begin || end > results.digests.size()) return Gave("group end ", end, " out of turn");
     const uint64_t messages = messages_of(i);
-    if (const uint64_t* stray = FindStray(results.positions, begin, end, start, messages))
-      return GaveStray(*stray, groups_ + i);
+    HASHMESH_TRY(CheckInGroup(results.positions, begin, end, groups_ + i, start, messages));
     const uint64_t count = std::exchange(earlier_results, 0) + end - begin;
     const uint64_t most = shape_.MostResults(messages);
     if (!IsDue(count, most, counted_)) return CheckCount("results in a group", count, most, counted_);
@@ -146,8 +142,8 @@ absl::Status Auditor::ReadGroups(const Due& due, const v1::HashResponse& respons
   if (const size_t end = results.digests.size(); begin != end) {
     if (answer_groups_ + ends.size() == due.group_ends.count)
       return Gave("results of a group that is still open");
-    if (const uint64_t* stray = FindStray(results.positions, begin, end, start, messages_of(ends.size())))
-      return GaveStray(*stray, groups_ + ends.size());
+    HASHMESH_TRY(
+        CheckInGroup(results.positions, begin, end, groups_ + ends.size(), start, messages_of(ends.size())));
     earlier_results += end - begin;
   }
   group_start_ = start;

@@ -202,7 +202,13 @@ absl::Status HashSender::CheckTakesLinks() const {
                             : Invalid("only a pipeline whose first stage is linked takes links");
 }
 
+// A failure to send has closed the window, which then gives the reason once the handler has returned.
 absl::Status HashSender::Finish() {
+  SendLast().IgnoreError();
+  return window_.Finish([&] { return auditor_.CheckEnd(); });
+}
+
+absl::Status HashSender::SendLast() {
   HASHMESH_TRY(Start());
   // The end of input would close this group too, but could not answer in shared memory.
   if (ledger_.group_is_open() && !ledger_.inside_message()) {
@@ -210,11 +216,9 @@ absl::Status HashSender::Finish() {
   }
   // Even with no input, the daemon gets to judge the pipeline.
   if (!window_.sent_any()) HASHMESH_TRY(SendRequest({}, {}));
-  if (ledger_.inside_message()) {
-    HASHMESH_TRY(window_.Flush());
-    return window_.Close(Invalid("the input ended inside a message"));
-  }
-  return window_.Finish([&] { return auditor_.CheckEnd(); });
+  if (!ledger_.inside_message()) return absl::OkStatus();
+  HASHMESH_TRY(window_.Flush());
+  return window_.Close(Invalid("the input ended inside a message"));
 }
 
 absl::Status HashSender::ReadAnswer(const Request& request) {

@@ -31,6 +31,7 @@ class HashSender {
   struct Request;
 
   absl::Status Start();
+  absl::Status SendLast();
   absl::Status SendRequest(const Batch& batch, const Place& place);
   absl::StatusOr<std::unique_ptr<Flight>> MakeRequest(const Route& route, const Batch& batch,
                                                       const Place& place);

@@ -201,7 +201,10 @@ absl::Status IndexStream::Add(v1::Operation operation, std::span<const Digest> k
 
 absl::StatusOr<Buffer> IndexStream::Borrow(size_t size_bytes) { return parts_->window().Borrow(size_bytes); }
 absl::Status IndexStream::Flush() { return parts_->window().Flush(); }
-absl::Status IndexStream::Finish() { return parts_->window().Finish(absl::OkStatus); }
+absl::Status IndexStream::Finish() {
+  parts_->window().ExpectFinish();
+  return parts_->window().Finish(absl::OkStatus);
+}
 void IndexStream::Cancel() { parts_->window().Cancel(); }
 
 absl::StatusOr<IndexStream> Client::OpenIndex(const std::string& name, KeyHandler handler,

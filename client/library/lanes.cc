@@ -10,8 +10,12 @@ namespace hashmesh {
 Lanes::Lanes(Method method) : method_(method) {}
 Lanes::~Lanes() = default;
 
+std::unique_ptr<Call> Lanes::NewCall(const Route& route) const {
+  return std::make_unique<Call>(route, method_);
+}
+
 void Lanes::Add(const Route& route) {
-  lanes_.push_back({.call = std::make_unique<Call>(route, method_)});
+  lanes_.push_back({.call = NewCall(route)});
   if (current_ == nullptr) current_ = &lanes_.back();
 }
 

@@ -33,6 +33,8 @@ class Lanes {
   // The one picked last, or else the first.
   Lane& current() { return *current_; }
 
+  // Any thread may call this one.
+  std::unique_ptr<Call> NewCall(const Route& route) const;
   void Add(const Route& route);
   // Retires the lanes whose routes are not there or are taken, and adds new ones. With no route, nothing
   // changes.

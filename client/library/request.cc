@@ -36,25 +36,9 @@ grpc::Slice SliceOf(const Buffer& buffer, std::string_view bytes) {
   return {buffer.data() + (bytes.data() - buffer.data()), bytes.size(), release, new Buffer(buffer)};
 }
 
-// There may be one for each message, so they are written once, straight into the slice that gRPC sends.
-grpc::Slice Varints(const GroupEnds& ends) {
-  // They never decrease, so the last is the longest.
-  grpc_slice slice = grpc_slice_malloc(ends.count * CodedOutputStream::VarintSize32(ends[ends.count - 1]));
-  uint8_t* const first = GRPC_SLICE_START_PTR(slice);
-  uint8_t* next = first;
-  for (size_t i = 0; i < ends.count; ++i) next = CodedOutputStream::WriteVarint32ToArray(ends[i], next);
-  return grpc::Slice(slice, grpc::Slice::STEAL_REF).sub(0, next - first);
-}
-
-grpc::ByteBuffer Join(const std::string& head, const Buffer& buffer, std::string_view payload,
-                      const GroupEnds& ends = {}) {
-  absl::InlinedVector<grpc::Slice, 4> slices = {grpc::Slice(head)};
+grpc::ByteBuffer Join(const std::string& head, const Buffer& buffer, std::string_view payload) {
+  absl::InlinedVector<grpc::Slice, 2> slices = {grpc::Slice(head)};
   if (!payload.empty()) slices.push_back(SliceOf(buffer, payload));
-  if (ends.count != 0) {
-    const grpc::Slice varints = Varints(ends);
-    slices.emplace_back(FieldHeader(v1::HashRequest::kGroupEndsFieldNumber, varints.size()));
-    slices.push_back(varints);
-  }
   return {slices.data(), slices.size()};
 }
 
@@ -65,6 +49,8 @@ grpc::ByteBuffer EncodeRequest(std::span<const v1::Stage> pipeline, const Buffer
   v1::HashRequest request;
   request.mutable_pipeline()->Add(pipeline.begin(), pipeline.end());
   request.set_last_message_continues(batch.last_message_continues);
+  request.mutable_group_ends()->Resize(static_cast<int>(due.group_ends.count), 0);
+  for (size_t i = 0; uint32_t& end : *request.mutable_group_ends()) end = due.group_ends[i++];
   v1::Packed packed;
   packed.set_message_size(batch.message_size);
 
@@ -109,7 +95,7 @@ grpc::ByteBuffer EncodeRequest(std::span<const v1::Stage> pipeline, const Buffer
     head += FieldHeader(v1::HashRequest::kPackedFieldNumber, packed_head.size() + payload.size());
     head += packed_head;
   }
-  return Join(head, buffer, payload, due.group_ends);
+  return Join(head, buffer, payload);
 }
 
 grpc::ByteBuffer EncodeRequest(const std::string& index, const Buffer& buffer, bool in_place,

@@ -18,6 +18,7 @@ void Spares::Put(const Buffer& region, const v1::Limits& limits) {
   const uint64_t most_bytes = std::min(kMostSpareBytes, limits.region_bytes() / kQuotaParts);
   if (region.size() > most_bytes) return;
   const std::scoped_lock lock(mutex_);
+  if (spares_.empty()) put_.notify_one();
   spares_.push_back({region, std::chrono::steady_clock::now() + kSpareLife});
   uint64_t bytes = 0;
   for (const Spare& spare : spares_) bytes += spare.region.size();
@@ -27,7 +28,6 @@ void Spares::Put(const Buffer& region, const v1::Limits& limits) {
   }
   if (!sweeper_.joinable())
     sweeper_ = std::jthread([this](const std::stop_token& stop) { FreeExpired(stop); });
-  if (std::exchange(sweeper_idle_, false)) put_.notify_one();
 }
 
 Buffer Spares::Take(std::string_view instance, size_t size_bytes) {
@@ -51,16 +51,10 @@ bool Spares::Clear() {
 
 void Spares::FreeExpired(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  while (!stop.stop_requested()) {
-    const auto now = std::chrono::steady_clock::now();
-    std::erase_if(spares_, [&](const Spare& spare) { return spare.expiry <= now; });
-    sweeper_idle_ = spares_.empty();
-    if (sweeper_idle_) {
-      put_.wait(lock, stop, [&] { return !sweeper_idle_; });
-    } else {
-      const auto expiry = spares_.front().expiry;
-      put_.wait_until(lock, stop, expiry, [] { return false; });
-    }
+  while (put_.wait(lock, stop, [&] { return !spares_.empty(); }) && !stop.stop_requested()) {
+    const auto expiry = spares_.front().expiry;
+    put_.wait_until(lock, stop, expiry, [] { return false; });
+    std::erase_if(spares_, [&](const Spare& spare) { return spare.expiry <= expiry; });
   }
 }
 

@@ -34,7 +34,6 @@ class Spares {
   std::mutex mutex_;  // Guards what follows, and is held while a spare is freed.
   // The oldest first.
   std::list<Spare> spares_;
-  bool sweeper_idle_ = false;
   std::condition_variable_any put_;
   std::jthread sweeper_;
 };

@@ -49,9 +49,7 @@ absl::Status Stream::Finish() {
   parts_->gatherer.StopTimer();
   parts_->sender.window().ExpectFinish();
   parts_->gatherer.Drain().IgnoreError();
-  absl::Status status = parts_->sender.Finish();
-  if (!status.ok()) parts_->sender.window().Flush().IgnoreError();  // It waits for the handler.
-  return status;
+  return parts_->sender.Finish();
 }
 
 void Stream::Cancel() { parts_->sender.window().Cancel(); }

@@ -21,7 +21,6 @@ constexpr std::chrono::milliseconds kStandby{1};
 Window::Window(std::shared_ptr<Fleet> fleet, Need need, Method method, size_t capacity, bool in_rounds)
     : fleet_(std::move(fleet)),
       need_(need),
-      method_(method),
       capacity_(capacity),
       in_rounds_(in_rounds),
       payloads_(fleet_),
@@ -100,7 +99,6 @@ void Window::ExpectFinish() {
 }
 
 absl::Status Window::Finish(absl::FunctionRef<absl::Status()> check) {
-  ExpectFinish();
   CloseWrites();
   HASHMESH_TRY(Flush());
   absl::Status verdict = EndCalls();
@@ -145,7 +143,7 @@ absl::StatusOr<Route> Window::AwaitRoute() {
 
 absl::Status Window::Reopen(const Route& route, absl::FunctionRef<absl::Status(Call&)> open) {
   const std::scoped_lock writing(write_mutex_);
-  auto other = std::make_unique<Call>(route, method_);
+  auto other = lanes_.NewCall(route);
   {
     const Lock lock(mutex_);
     HASHMESH_TRY(status_);

@@ -62,7 +62,7 @@ class Window {
   absl::Status Flush();
   // Promises that the sender will stay until the window is closed, which then needs no thread of its own.
   void ExpectFinish();
-  // Ends the calls' input, flushes, and closes with what `check` says.
+  // After that: ends the calls' input, flushes, and closes with what `check` says.
   absl::Status Finish(absl::FunctionRef<absl::Status()> check);
 
   // The next five are for Flight::ReadAnswer, and act on that flight's call.
@@ -107,7 +107,6 @@ class Window {
 
   const std::shared_ptr<Fleet> fleet_;
   const Need need_;
-  const Method method_;
   const size_t capacity_;
   const bool in_rounds_;
   BufferPool payloads_;
