@@ -1,7 +1,7 @@
 # The mesh. It knows nothing of gRPC, protobuf or Prometheus, and keeps CUDA's headers to itself.
 set(cpu_kernels cpu/kernels.cc cpu/kernels_avx2.cc cpu/kernels_avx512.cc)
 add_library(hashmesh_device STATIC
-  engine.cc stream.cc
+  backend.cc engine.cc stream.cc
   host/arena.cc host/hash_stage.cc host/mesh.cc host/pipe.cc host/poller.cc host/port.cc host/resources.cc
   host/below_stage.cc host/merkle_rules.cc host/merkle_stage.cc host/prover.cc host/round_stage.cc
   host/dedup_stage.cc host/gate.cc host/graph_stage.cc host/host_index.cc host/index_stage.cc host/table_stage.cc
@@ -13,6 +13,7 @@ target_include_directories(hashmesh_device PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(hashmesh_device
   PUBLIC absl::inlined_vector absl::statusor OpenSSL::Crypto
   PRIVATE absl::btree absl::strings Threads::Threads)
+set_source_files_properties(backend.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Wide vectors never cross a call, because each kernel is flattened, which takes the optimizer. GCC 12 takes a vector that is built lane by
 # lane for an uninitialized one.
 set_source_files_properties(${cpu_kernels} PROPERTIES COMPILE_OPTIONS "-O3;-Wno-psabi;-Wno-uninitialized;$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>")

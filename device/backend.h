@@ -57,10 +57,14 @@ class Backend {
   virtual void Wake() = 0;
 };
 
-// The widest instruction set that this CPU has is used, up to `max_vector_bytes`.
-std::unique_ptr<Backend> MakeCpuBackend(uint32_t nodes, uint32_t max_vector_bytes);
+struct CpuKernels;
+std::unique_ptr<Backend> MakeCpuBackend(uint32_t nodes, const CpuKernels& kernels);
 
 // Fails, with the reason, if there is no usable GPU or the program was built without CUDA.
 absl::StatusOr<std::unique_ptr<Backend>> MakeCudaBackend();
+
+// The one that an engine uses. `cpu_nodes` is above 0. It is alone in its file, so that a test program can
+// link a narrower or a faulty one in its place.
+absl::StatusOr<std::unique_ptr<Backend>> MakeBackend(Device device, uint32_t cpu_nodes);
 
 }  // namespace hashmesh::device

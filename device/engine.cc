@@ -17,10 +17,9 @@ uint32_t UsableCores() {
   return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
 }
 
-absl::Status AddMesh(Resources& resources, Device device, const EngineOptions& options,
-                     const BackendMaker& make_backend) {
+absl::Status AddMesh(Resources& resources, Device device, const EngineOptions& options) {
   HASHMESH_ASSIGN_OR_RETURN(auto backend,
-                            make_backend(device, options.cpu_nodes != 0 ? options.cpu_nodes : UsableCores()));
+                            MakeBackend(device, options.cpu_nodes != 0 ? options.cpu_nodes : UsableCores()));
   Mesh::Callbacks callbacks{[&resources](uint16_t port) { resources.Notify(port); }, options.on_fault};
   if (!callbacks.on_fault)
     callbacks.on_fault = [](const absl::Status& status) { Check(false, status.ToString().c_str()); };
@@ -32,11 +31,15 @@ absl::Status AddMesh(Resources& resources, Device device, const EngineOptions& o
   return absl::OkStatus();
 }
 
-absl::Status AddArena(std::shared_ptr<Arena>& arena, Backend& backend, size_t size, Place place) {
+absl::Status AddArena(Resources& resources, Device device, size_t size) {
+  Backend& backend = resources.MeshOf(device).backend();
   if (size == 0) size = std::min(backend.info().memory_bytes / 4, size_t{16} << 30);
-  const auto memory = backend.AllocateDevice(size);
-  if (memory.ok()) arena = std::make_shared<Arena>(Buffer{*memory, size, place});
-  return memory.status();
+  HASHMESH_ASSIGN_OR_RETURN(Backend::Memory memory, backend.AllocateDevice(size));
+  const bool main = device == resources.MainDevice();
+  (main ? resources.on_device : resources.on_cpu) =
+      std::make_shared<Arena>(Buffer{std::move(memory), size, main ? Place::kDevice : Place::kHeap},
+                              /*pageable=*/device == Device::kCpu);
+  return absl::OkStatus();
 }
 
 absl::Status AddMemory(Resources& resources, const EngineOptions& options) {
@@ -46,10 +49,8 @@ absl::Status AddMemory(Resources& resources, const EngineOptions& options) {
   if (!host.ok()) return host.status();
   resources.reserves = {*host, reserve_bytes, Place::kPinned};
   resources.pinned = std::make_shared<Arena>(resources.reserves.Slice(reserve_bytes, options.arena_bytes));
-  absl::Status status = AddArena(resources.on_device, backend, options.device_bytes, Place::kDevice);
-  if (resources.gpu != nullptr)
-    status.Update(AddArena(resources.on_cpu, resources.cpu->backend(), options.device_bytes, Place::kHeap));
-  return status;
+  if (resources.gpu != nullptr) HASHMESH_TRY(AddArena(resources, Device::kCuda, options.device_bytes));
+  return AddArena(resources, Device::kCpu, options.device_bytes);
 }
 
 // For two counts that are read at different moments.
@@ -57,18 +58,11 @@ uint64_t Excess(uint64_t more, uint64_t fewer) { return more - std::min(more, fe
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Backend>> MakeBackend(Device device, uint32_t cpu_nodes) {
-  return device == Device::kCuda ? MakeCudaBackend()
-                                 : MakeCpuBackend(cpu_nodes, /*max_vector_bytes=*/UINT32_MAX);
-}
-
-absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(const EngineOptions& options,
-                                                       const BackendMaker& make_backend) {
+absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(const EngineOptions& options) {
   Check(options.max_streams <= kMostStreams, "max_streams is at most kMostStreams");
   auto resources = std::make_unique<Resources>(options.max_streams);
-  if (options.device == Device::kCuda)
-    HASHMESH_TRY(AddMesh(*resources, Device::kCuda, options, make_backend));
-  HASHMESH_TRY(AddMesh(*resources, Device::kCpu, options, make_backend));
+  if (options.device == Device::kCuda) HASHMESH_TRY(AddMesh(*resources, Device::kCuda, options));
+  HASHMESH_TRY(AddMesh(*resources, Device::kCpu, options));
   HASHMESH_TRY(AddMemory(*resources, options));
   return std::unique_ptr<Engine>(new Engine(std::move(resources)));
 }
@@ -105,13 +99,13 @@ std::shared_ptr<Index> Engine::CreateIndex(std::shared_ptr<Journal> journal) {
   return std::make_shared<HostIndex>(resources_->on_device, std::move(journal));
 }
 
-absl::StatusOr<std::unique_ptr<Stream>> Engine::Open(const Pipeline& pipeline, const StreamOptions& options,
+absl::StatusOr<std::unique_ptr<Stream>> Engine::Open(const Pipeline& pipeline,
                                                      const std::weak_ptr<Listener>& listener) {
   Check(!pipeline.empty() && pipeline.size() <= kMaxStages, "a pipeline has 1 to kMaxStages stages");
   const Pipeline stages = WithImpliedStages(pipeline);
   absl::StatusOr<Resources::Ports> ports = resources_->OpenPorts(stages.size(), listener);
   if (!ports.ok()) return ports.status();
-  return std::make_unique<Stream>(*resources_, stages, options, *std::move(ports));
+  return std::make_unique<Stream>(*resources_, stages, *std::move(ports));
 }
 
 Stats Engine::ReadStats() const {

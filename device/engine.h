@@ -10,7 +10,6 @@
 #include <memory>
 #include <string>
 
-#include "device/backend.h"
 #include "device/batch.h"
 #include "device/index.h"
 #include "device/pipeline.h"
@@ -27,7 +26,7 @@ struct EngineOptions {
   uint32_t cpu_nodes = 0;
   // At most kMostStreams.
   uint32_t max_streams = 2048;
-  // Pinned memory for inboxes and sinks.
+  // Pinned memory for inboxes and sinks. None of those takes over a 32nd of it.
   size_t arena_bytes = size_t{1} << 30;
   // The main device's memory for indexes and for what stages hold. 0 is a quarter of what is free, up to 16
   // GiB. Beside a GPU, the linked calls that stay on the CPU may take as much again of the host's.
@@ -37,16 +36,10 @@ struct EngineOptions {
   std::function<void(const absl::Status&)> on_fault;
 };
 
-// Gives the back end of a device. `cpu_nodes` is above 0.
-using BackendMaker =
-    std::function<absl::StatusOr<std::unique_ptr<Backend>>(Device device, uint32_t cpu_nodes)>;
-absl::StatusOr<std::unique_ptr<Backend>> MakeBackend(Device device, uint32_t cpu_nodes);
-
 class Engine {
  public:
   // Fails, with the reason, if the device is not usable.
-  static absl::StatusOr<std::unique_ptr<Engine>> Create(const EngineOptions& options,
-                                                        const BackendMaker& make_backend = MakeBackend);
+  static absl::StatusOr<std::unique_ptr<Engine>> Create(const EngineOptions& options);
   ~Engine();
 
   [[nodiscard]] Device device() const;
@@ -67,7 +60,7 @@ class Engine {
 
   // Fails with RESOURCE_EXHAUSTED if too many streams are open. `listener` is needed only for
   // `Stream::Watch`.
-  absl::StatusOr<std::unique_ptr<Stream>> Open(const Pipeline& pipeline, const StreamOptions& options = {},
+  absl::StatusOr<std::unique_ptr<Stream>> Open(const Pipeline& pipeline,
                                                const std::weak_ptr<Listener>& listener = {});
 
   [[nodiscard]] Stats ReadStats() const;

@@ -8,23 +8,19 @@
 
 namespace hashmesh::device {
 
-Stream::Stream(Resources& resources, const Pipeline& pipeline, const StreamOptions& options,
-               Resources::Ports ports)
+Stream::Stream(Resources& resources, const Pipeline& pipeline, Resources::Ports ports)
     : resources_(resources), ports_(std::move(ports)) {
   const auto accepted_by = [&](size_t stage) {
     return &resources.ports[ports_[stage]].stages[static_cast<int>(KindOf(pipeline[stage]))].accepted;
   };
   const auto is_hash = [](const StageSpec& stage) { return KindOf(stage) == StageKind::kHash; };
   pipes_.push_back(std::make_unique<Pipe>(resources, PipeKind::kInbox, ports_[0],
-                                          Pipe::Limits{options.inbox_bytes}, accepted_by(0)));
+                                          /*emits=*/false, accepted_by(0)));
   for (size_t i = 0; i < pipeline.size(); ++i) {
     const bool last = i + 1 == pipeline.size();
     const bool emits = is_hash(pipeline[i]) && std::get<HashSpec>(pipeline[i]).emit;
-    // Emitted digests lie in pinned memory, of which a stream has only a small share.
-    const Pipe::Limits limits{
-        last || emits ? options.sink_bytes * (last ? 1 : 4) : Pipe::InnerBytes(resources), emits};
     pipes_.push_back(std::make_unique<Pipe>(resources, last ? PipeKind::kSink : PipeKind::kInner, ports_[i],
-                                            limits, last ? nullptr : accepted_by(i + 1)));
+                                            emits, last ? nullptr : accepted_by(i + 1)));
     const bool gives_last_positions = std::all_of(pipeline.begin() + i + 1, pipeline.end(), is_hash);
     stages_.push_back(
         MakeStage({resources, ports_[i], *pipes_[i], *pipes_[i + 1], gives_last_positions}, pipeline[i]));

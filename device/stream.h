@@ -26,10 +26,6 @@ class Pipe;
 class Stage;
 struct Resources;
 
-// A stream that fails for want of memory has one of these in its message.
-inline constexpr char kPinnedMemoryIsFull[] = "pinned memory is full";
-inline constexpr char kDeviceMemoryIsFull[] = "device memory is full";
-
 class Listener {
  public:
   virtual ~Listener() = default;
@@ -37,18 +33,10 @@ class Listener {
   virtual void OnProgress() = 0;
 };
 
-// A pipe shows room while it holds less than these, so it may end up over by one batch. Bytes from
-// `Engine::Share` do not count.
-struct StreamOptions {
-  size_t inbox_bytes = size_t{1280} * 1024;
-  size_t sink_bytes = size_t{1250} * 1024;
-};
-
 class Stream {
  public:
   // Use Engine::Open.
-  Stream(Resources& resources, const Pipeline& pipeline, const StreamOptions& options,
-         absl::InlinedVector<uint16_t, 2> ports);
+  Stream(Resources& resources, const Pipeline& pipeline, absl::InlinedVector<uint16_t, 2> ports);
   // Cancels, and blocks until idle.
   ~Stream();
   Stream(const Stream&) = delete;

@@ -15,7 +15,7 @@ add_library(hashmesh_server STATIC
   access.cc address.cc allowance.cc apply_decoder.cc apply_encoder.cc call.cc call_context.cc
   catalog.cc compactor.cc daemon.cc draft.cc
   field_checker.cc flags.cc groups.cc hash_decoder.cc hash_encoder.cc health_service.cc http_server.cc
-  index_service.cc limits.cc logging.cc metrics.cc open_calls.cc pipeline.cc program.cc reactors.cc region_server.cc
+  index_service.cc limits.cc logging.cc metrics.cc open_calls.cc pipeline.cc reactors.cc region_server.cc
   regions.cc rpc.cc service.cc shape.cc tls.cc tokens.cc transport.cc unix_socket.cc unpack.cc watched_files.cc wire.cc
   "${CMAKE_CURRENT_BINARY_DIR}/health.pb.cc")
 target_compile_definitions(hashmesh_server PUBLIC HASHMESH_VERSION="${PROJECT_VERSION}")

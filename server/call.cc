@@ -1,6 +1,5 @@
 #include "server/call.h"
 
-#include <absl/strings/match.h>
 #include <spdlog/spdlog.h>
 
 #include "common/status.h"
@@ -21,15 +20,6 @@ std::unique_ptr<Decoder> NewDecoder(const CallContext& context, Method method, L
   if (method == Method::kApply || method == Method::kApplyStream)
     return std::make_unique<ApplyDecoder>(setting);
   return std::make_unique<HashDecoder>(setting);
-}
-
-// The engine knows nothing of flags.
-absl::Status WithFlag(const absl::Status& failure) {
-  if (absl::StrContains(failure.message(), device::kPinnedMemoryIsFull))
-    return Exhausted(failure.message(), " (--arena-bytes)");
-  if (absl::StrContains(failure.message(), device::kDeviceMemoryIsFull))
-    return Exhausted(failure.message(), " (--device-bytes)");
-  return failure;
 }
 
 }  // namespace
@@ -147,7 +137,7 @@ void Call::Accept() {
 absl::Status Call::Submit(device::Batch batch) {
   if (stream_ == nullptr) {
     HASHMESH_TRY(allowance_.TakePipeline(decoder_->pipeline()));
-    auto opened = context_.engine.Open(decoder_->pipeline(), {}, weak_from_this());
+    auto opened = context_.engine.Open(decoder_->pipeline(), weak_from_this());
     // The call has a seat, so what the engine lacks is ports.
     if (!opened.ok()) return Exhausted(opened.status().message(), " (about twice --max-streams)");
     stream_ = *std::move(opened);
@@ -175,7 +165,7 @@ void Call::Pump() {
     if (response) Respond(*response);
     again = again || !stream_->Watch();
   }
-  if (!stream_->status().ok() && !broken_) end_status_ = WithFlag(stream_->status());
+  if (!stream_->status().ok() && !broken_) end_status_ = stream_->status();
 }
 
 void Call::Respond(Response& response) {

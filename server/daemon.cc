@@ -29,18 +29,17 @@ absl::Status CannotListen(const char* flag, const std::string& address) {
 }
 
 absl::StatusOr<std::unique_ptr<device::Engine>> StartEngine(
-    const DaemonOptions& daemon, const device::BackendMaker& make_backend,
-    std::function<void(const absl::Status&)> on_fault) {
+    const DaemonOptions& daemon, std::function<void(const absl::Status&)> on_fault) {
   device::EngineOptions options = daemon.engine;
   options.on_fault = std::move(on_fault);
   options.max_streams = daemon.limits.streams;
   options.device = daemon.device.value_or(device::Device::kCuda);
-  absl::StatusOr<std::unique_ptr<device::Engine>> engine = device::Engine::Create(options, make_backend);
+  absl::StatusOr<std::unique_ptr<device::Engine>> engine = device::Engine::Create(options);
   std::string reason = daemon.device ? "as asked" : "because it is usable";
   if (!engine.ok() && !daemon.device) {
     reason = absl::StrCat("because cuda is not usable (", engine.status().message(), ")");
     options.device = device::Device::kCpu;
-    engine = device::Engine::Create(options, make_backend);
+    engine = device::Engine::Create(options);
   }
   if (!engine.ok()) return Annotate("--device " + std::string(NameOf(options.device)), engine.status());
   spdlog::info("using {} ({}, {} nodes) {}", NameOf(options.device), (*engine)->device_name(),
@@ -119,9 +118,8 @@ struct Daemon::Parts {
     return absl::OkStatus();
   }
 
-  absl::Status StartDevice(const device::BackendMaker& make_backend) {
-    HASHMESH_ASSIGN_OR_RETURN(engine,
-                              StartEngine(options, make_backend, std::bind_front(&Parts::Fail, this)));
+  absl::Status StartDevice() {
+    HASHMESH_ASSIGN_OR_RETURN(engine, StartEngine(options, std::bind_front(&Parts::Fail, this)));
     HASHMESH_TRY(engine->RunSelfTest());
     HASHMESH_ASSIGN_OR_RETURN(catalog, Catalog::Open(*engine, options.data, options.limits));
     return absl::OkStatus();
@@ -181,13 +179,12 @@ struct Daemon::Parts {
   }
 };
 
-absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(DaemonOptions options,
-                                                      const device::BackendMaker& make_backend) {
+absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(DaemonOptions options) {
   auto parts = std::make_unique<Parts>(std::move(options));
   HASHMESH_TRY(parts->StartAccess());
   // Indexes may take long to load, and all that while the daemon is alive and not ready.
   HASHMESH_TRY(parts->StartHttp());
-  HASHMESH_TRY(parts->StartDevice(make_backend));
+  HASHMESH_TRY(parts->StartDevice());
   HASHMESH_TRY(parts->StartServices());
   HASHMESH_TRY(parts->StartGrpc());
   parts->StartTickers();

@@ -39,8 +39,7 @@ class Daemon {
  public:
   // Fails, with the reason, if the device is not usable or fails its self-test, an address cannot be had or
   // would be open to strangers, or a file or an index cannot be loaded.
-  static absl::StatusOr<std::unique_ptr<Daemon>> Start(
-      DaemonOptions options, const device::BackendMaker& make_backend = device::MakeBackend);
+  static absl::StatusOr<std::unique_ptr<Daemon>> Start(DaemonOptions options);
   // Cancels the calls that are open.
   ~Daemon();
 

@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kTileMessages = 2048;
 
-device::CpuKernels WidestKernels() { return device::ChooseCpuKernels(UINT32_MAX); }
+device::CpuKernels WidestKernels() { return device::UsableCpuKernels().front(); }
 
 void RunTile(device::Work& work) {
   static const auto run = WidestKernels().run;

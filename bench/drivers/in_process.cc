@@ -9,26 +9,41 @@
 namespace hashmesh::bench {
 namespace {
 
+device::Buffer ShareNew(device::Engine& engine, size_t size) {
+  constexpr size_t kHugePageBytes = size_t{2} << 20;
+  size += -size % kHugePageBytes;
+  auto* pages = static_cast<uint8_t*>(std::aligned_alloc(kHugePageBytes, size));
+  return Must(engine.Share({pages, std::free}, size));
+}
+
 // One stream that is sent a workload's messages lap after lap, and whose results are checked.
 class EngineFeed {
  public:
   EngineFeed(device::Engine& engine, const Workload& workload, const MeshLoad& load)
       : messages_(workload.messages),
         batch_messages_(load.batch_messages),
-        pinned_(engine.Allocate(messages_.bytes().size())),
+        shared_batches_(load.shared_batches),
+        pinned_(shared_batches_ != 0 ? ShareNew(engine, messages_.bytes().size())
+                                     : engine.Allocate(messages_.bytes().size())),
         checker_(workload.expected.span()),
-        stream_(Must(engine.Open({workload.spec}, load.pipes))) {
-    if (pinned_.place != device::Place::kPinned) Fail("the messages do not fit the engine's arena");
+        stream_(Must(engine.Open({workload.spec}))) {
+    if (pinned_.place == device::Place::kHeap) Fail("the messages do not fit the engine's arena");
     messages_.CopyTo(pinned_.data.get());
+    if (shared_batches_ != 0) outputs_ = ShareNew(engine, shared_batches_ * output_bytes());
   }
 
-  bool HasRoom() const { return stream_->HasRoom(); }
+  bool HasRoom() const {
+    return shared_batches_ != 0 ? submitted_ - answered_ < shared_batches_ : stream_->HasRoom();
+  }
   bool past_first_lap() const { return checker_.past_first_lap(); }
 
   void Submit() {
     const size_t count = std::min(batch_messages_, messages_.count() - next_);
     const size_t size = messages_.one_size();
-    stream_->Submit({.data = pinned_.Slice(next_ * size, count * size), .count = count});
+    device::Batch batch{.data = pinned_.Slice(next_ * size, count * size), .count = count};
+    if (shared_batches_ != 0)
+      batch.output = outputs_.Slice(submitted_++ % shared_batches_ * output_bytes(), output_bytes());
+    stream_->Submit(std::move(batch));
     next_ = next_ + count == messages_.count() ? 0 : next_ + count;
   }
 
@@ -37,15 +52,24 @@ class EngineFeed {
     const uint64_t before = checker_.seen();
     stream_->Advance();
     Must(stream_->status());
-    while (const auto results = stream_->Take()) checker_.Check(results->data.data.get(), results->count);
+    while (const auto results = stream_->Take()) {
+      checker_.Check(results->data.data.get(), results->count);
+      answered_ += results->ends_answer ? 1 : 0;
+    }
     return checker_.seen() - before;
   }
 
  private:
+  size_t output_bytes() const { return batch_messages_ * sizeof(Digest); }
+
   const Messages& messages_;
   size_t batch_messages_;
+  size_t shared_batches_;
   size_t next_ = 0;
+  uint64_t submitted_ = 0;
+  uint64_t answered_ = 0;
   device::Buffer pinned_;
+  device::Buffer outputs_;
   Checker checker_;
   std::unique_ptr<device::Stream> stream_;
 };
@@ -54,8 +78,8 @@ Result WithEngine(const Workload& workload, const MeshLoad& load,
                   absl::FunctionRef<Figure(device::Engine&)> time) {
   device::EngineOptions options{.device = load.device,
                                 .on_fault = [](const absl::Status& fault) { Must(fault); }};
-  // Each stream's messages, and the sinks.
-  options.arena_bytes = load.streams * workload.messages.bytes().size() + (size_t{256} << 20);
+  options.arena_bytes = size_t{256} << 20;  // For the sinks.
+  if (load.shared_batches == 0) options.arena_bytes += load.streams * workload.messages.bytes().size();
   const std::unique_ptr<device::Engine> engine = Must(device::Engine::Create(options));
   NoteProgress();
   Result result{.value = time(*engine)};

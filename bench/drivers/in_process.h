@@ -4,7 +4,6 @@
 
 #include "bench/harness/workload.h"
 #include "device/stats.h"
-#include "device/stream.h"
 
 namespace hashmesh::bench {
 
@@ -13,7 +12,9 @@ struct MeshLoad {
   // Each has a thread, and its own pinned copy of the messages, which must be of one size.
   size_t streams = 1;
   size_t batch_messages = 0;
-  device::StreamOptions pipes;
+  // If above 0, messages and digests lie in shared memory, as a client's do, and so many batches are in
+  // flight.
+  size_t shared_batches = 0;
 };
 
 // The rate of streams whose inboxes are kept full.

@@ -9,9 +9,7 @@ namespace {
 
 // What the client library keeps in flight through shared memory: eight batches of 16 MiB.
 MeshLoad BulkLoad(device::Device device) {
-  return {.device = device,
-          .batch_messages = size_t{1} << 18,
-          .pipes = {.inbox_bytes = size_t{128} << 20, .sink_bytes = size_t{64} << 20}};
+  return {.device = device, .batch_messages = size_t{1} << 18, .shared_batches = 8};
 }
 
 }  // namespace

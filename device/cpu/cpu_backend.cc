@@ -129,8 +129,8 @@ class CpuBackend : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> MakeCpuBackend(uint32_t nodes, uint32_t max_vector_bytes) {
-  return std::make_unique<CpuBackend>(nodes, ChooseCpuKernels(max_vector_bytes));
+std::unique_ptr<Backend> MakeCpuBackend(uint32_t nodes, const CpuKernels& kernels) {
+  return std::make_unique<CpuBackend>(nodes, kernels);
 }
 
 }  // namespace hashmesh::device

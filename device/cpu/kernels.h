@@ -1,6 +1,8 @@
 // The ops, compiled once for each instruction set and chosen at run time.
 #pragma once
 
+#include <vector>
+
 #include "device/node/work.h"
 
 namespace hashmesh::device {
@@ -11,8 +13,8 @@ struct CpuKernels {
   Step (*run)(Work& work);
 };
 
-// The widest that this CPU runs, up to `max_vector_bytes`.
-CpuKernels ChooseCpuKernels(uint32_t max_vector_bytes);
+// Those that this CPU runs, the widest first.
+std::vector<CpuKernels> UsableCpuKernels();
 
 // Each is flattened into one function, so that code for a wider set can never stand in for a narrower one's.
 Step RunOpBaseline(Work& work);

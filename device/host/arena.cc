@@ -1,10 +1,26 @@
 #include "device/host/arena.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 
-namespace hashmesh::device {
+#include "common/status.h"
 
-Arena::Arena(Buffer block) : block_(std::move(block)) { Insert(0, block_.size); }
+namespace hashmesh::device {
+namespace {
+
+// Only the huge pages that lie wholly inside, since the others hold its neighbours too.
+void GivePagesBack(void* piece, size_t size) {
+  constexpr size_t kHugePageBytes = size_t{2} << 20;
+  std::align(kHugePageBytes, 0, piece, size);
+  madvise(piece, size / kHugePageBytes * kHugePageBytes, MADV_DONTNEED);
+}
+
+}  // namespace
+
+Arena::Arena(Buffer block, bool pageable) : block_(std::move(block)), pageable_(pageable) {
+  Insert(0, block_.size);
+}
 
 Buffer Arena::Allocate(size_t size, Need need) {
   const size_t rounded = (std::max<size_t>(size, 1) + kAlignment - 1) / kAlignment * kAlignment;
@@ -27,6 +43,7 @@ Buffer Arena::Allocate(size_t size, Need need) {
 }
 
 void Arena::Free(size_t offset, size_t size, Need need) {
+  if (pageable_ && size >= kLargePieceBytes) GivePagesBack(block_.data.get() + offset, size);
   const std::scoped_lock lock(mutex_);
   used_bytes_ -= size;
   if (need == Need::kLasting) lasting_bytes_ -= size;
@@ -58,6 +75,12 @@ void Arena::Erase(size_t offset, size_t size) {
 PipeStats Arena::Fill() const {
   const std::scoped_lock lock(mutex_);
   return {used_bytes_, block_.size};
+}
+
+absl::Status Arena::Full() const {
+  const bool pinned = block_.place == Place::kPinned;
+  return Exhausted(pinned ? "pinned" : "device", " memory is full: the limit is ", block_.size, " bytes ",
+                   pinned ? "(--arena-bytes)" : "(--device-bytes)");
 }
 
 Buffer AllocateHeap(size_t size) {

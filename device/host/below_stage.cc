@@ -10,7 +10,8 @@ Script BelowStage::RunRound(const Round& round) {
     co_yield Upload<uint8_t>(target_.data.get(), spec_.target);
     co_yield Barrier();
   }
-  const uint32_t tile_records = TileSize(round.records, 128, 256, 2048);
+  const uint32_t tile_records =
+      TileSize(round.records, {.tiles = 128, .least_items = 256, .most_items = 2048});
   std::vector<uint32_t*> masks;
   for (const Input& input : round.inputs) {
     const Batch& batch = *input.batch;

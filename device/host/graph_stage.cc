@@ -1,9 +1,8 @@
 #include "device/host/graph_stage.h"
 
-#include <absl/strings/str_cat.h>
-
 #include <algorithm>
 
+#include "common/status.h"
 #include "common/sum.h"
 #include "device/hash/blake3.h"
 #include "device/lanes/copy.h"
@@ -53,8 +52,7 @@ absl::Status BadLinks(uint64_t position, uint32_t faults) {
   const char* fault = "overlaps another";
   if ((faults & LinkFaults::kOutside) != 0) fault = "does not lie inside it";
   if ((faults & LinkFaults::kNotEarlier) != 0) fault = "points at itself or at a later message";
-  return absl::InvalidArgumentError(
-      absl::StrCat("links: the message at position ", position, " has a link that ", fault));
+  return Invalid("links: the message at position ", position, " has a link that ", fault);
 }
 
 }  // namespace
@@ -186,8 +184,7 @@ Script GraphStage::RunTiles(Rest& rest, uint64_t messages) {
 // No tile may poll a flag before it is cleared.
 Script GraphStage::AddPages(uint64_t nodes) {
   if (nodes > kMaxLinkedMessages) {
-    Require(absl::ResourceExhaustedError(
-        absl::StrCat("a linked call may have ", kMaxLinkedMessages, " messages")));
+    Require(Exhausted("a linked call may have ", kMaxLinkedMessages, " messages"));
     co_return;
   }
   const uint64_t first_task = planned_tasks();
@@ -233,9 +230,8 @@ absl::Status GraphStage::Check(const Rest& rest, const Cut& cut) const {
 
 absl::Status GraphStage::CheckSize(uint64_t bytes) const {
   if (bytes <= kMaxLinkedMessageBytes) return absl::OkStatus();
-  return absl::ResourceExhaustedError(absl::StrCat("the message at position ", job_.first_node,
-                                                   " is over the ", kMaxLinkedMessageBytes,
-                                                   " bytes that a linked one may have"));
+  return Exhausted("the message at position ", job_.first_node, " is over the ", kMaxLinkedMessageBytes,
+                   " bytes that a linked one may have");
 }
 
 // One core matches a few SIMD lanes, except that BLAKE3 spreads one long message over them.
@@ -288,8 +284,8 @@ bool GraphStage::FindRoom(size_t copy_bytes, uint64_t tiles) {
     if (open_tasks() != 0) return false;
     room.copies = {};
     room.copies = memory().Allocate(copy_bytes);
-    if (room.jobs.data == nullptr) Require(OutOfMemory(*resources_.pinned));
-    if (room.copies.data == nullptr) Require(OutOfMemory(memory()));
+    if (room.jobs.data == nullptr) Require(resources_.pinned->Full());
+    if (room.copies.data == nullptr) Require(memory().Full());
     if (room.jobs.data == nullptr || room.copies.data == nullptr) return false;
   }
   room_ = std::make_shared<Room>(std::move(room));

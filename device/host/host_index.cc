@@ -1,14 +1,13 @@
 #include "device/host/host_index.h"
 
-#include <absl/strings/str_cat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <bit>
 
+#include "common/status.h"
 #include "device/check.h"
 #include "device/lanes/portable.h"
-#include "device/stream.h"
 
 namespace hashmesh::device {
 namespace {
@@ -41,17 +40,14 @@ absl::Status HostIndex::closed() const {
 
 absl::StatusOr<uint32_t> HostIndex::MakeRoom(uint64_t keys) {
   const uint64_t most_keys = view_.entries - view_.free_entries + keys;
-  if (most_keys > kMaxIndexKeys)
-    return absl::ResourceExhaustedError(absl::StrCat("an index holds at most ", kMaxIndexKeys, " keys"));
+  if (most_keys > kMaxIndexKeys) return Exhausted("an index holds at most ", kMaxIndexKeys, " keys");
   const auto buckets = std::max<uint64_t>({view_.buckets, kLeastBuckets, most_keys / kKeysPerBucket + 1});
   // At worst each key finds its chain full.
   const uint64_t new_slabs = std::min(keys, buckets + keys / kSlabSlots);
   if (!Grow(buckets_, buckets) || !Grow(overflow_, view_.overflow_slabs + new_slabs) ||
       !Grow(entries_, std::max<uint64_t>(view_.entries, most_keys))) {
     EndTurn({}, 0);
-    return absl::ResourceExhaustedError(absl::StrCat("the index cannot grow: ", kDeviceMemoryIsFull,
-                                                     ", at a limit of ", memory_->Fill().capacity_bytes,
-                                                     " bytes"));
+    return Annotate("the index cannot grow", memory_->Full());
   }
   return buckets;
 }

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <utility>
 
+#include "common/status.h"
 #include "device/hash/serial_hasher.h"
 
 namespace hashmesh::device {
@@ -33,16 +34,13 @@ absl::Status CheckTree(const MerkleSpec& spec, uint64_t leaves, bool closed) {
     return absl::InvalidArgumentError("is empty, and the scheme has no empty tree");
   }
   if (spec.depth && leaves != 0 && std::cmp_greater(std::bit_width(leaves - 1), *spec.depth)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("has more leaves than a tree of depth ", *spec.depth, " holds"));
+    return Invalid("has more leaves than a tree of depth ", *spec.depth, " holds");
   }
   if (GivesProofs(spec) && leaves > kMaxProvedLeaves) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("has more than the ", kMaxProvedLeaves, " leaves that can be held for proofs"));
+    return Exhausted("has more than the ", kMaxProvedLeaves, " leaves that can be held for proofs");
   }
   if (open_zeppelin && leaves > kMaxHeldRecords) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("has more than the ", kMaxHeldRecords, " leaves that the scheme can hold"));
+    return Exhausted("has more than the ", kMaxHeldRecords, " leaves that the scheme can hold");
   }
   return absl::OkStatus();
 }

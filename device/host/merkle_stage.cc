@@ -83,7 +83,8 @@ Script MerkleStage::RunWave(Harvest& harvest, std::span<Tree> trees, size_t tier
   if (proves_)
     co_yield Download(tiers_[tier].Digest(0), used * kDigestBytes, harvest.forest.levels.emplace_back());
   // Large tiles keep more lanes busy, and small ones end sooner.
-  const uint64_t tile_nodes = TileSize(std::clamp(used / 1024, kSegmentNodes, 8 * kSegmentNodes));
+  const uint64_t tile_nodes =
+      TileSize(used, {.tiles = 1024, .least_items = kSegmentNodes, .most_items = 8 * kSegmentNodes});
   const auto add_some = [&] {
     size_t added = 0;
     while (added < trees.size() && harvest.segments.size() < kSegmentsAtOnce) add(trees[added++]);
@@ -128,7 +129,7 @@ inline uint64_t MerkleStage::NodesToSendUp(const Harvest& harvest, const Tree& t
 // Takes the trees from `tier` to the next, or to their roots. Leaves in `trees` those that have new nodes
 // there.
 Script MerkleStage::Climb(Harvest& harvest, std::vector<Tree>& trees, size_t tier, uint32_t level) {
-  const auto parents_of = [&](uint64_t nodes) { return (nodes + (1U << tier_levels_) - 1) >> tier_levels_; };
+  const auto parents_of = [&](uint64_t nodes) { return DivideUp(nodes, uint64_t{1} << tier_levels_); };
   const size_t open_group = harvest.round.group_sizes.size();
   if (tiers_.size() == tier + 1) tiers_.emplace_back();
   Stash& above = tiers_[tier + 1];

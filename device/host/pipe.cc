@@ -44,24 +44,15 @@ bool Follows(const Buffer& first, const Buffer& second) {
   return second.size == 0 || (first.data.get() + first.size == second.data.get() && same_owner);
 }
 
-}  // namespace
-
-Pipe::Pipe(Resources& resources, PipeKind kind, uint16_t port, Limits limits, Tally* accepted)
-    : resources_(resources),
-      kind_(kind),
-      limits_(limits),
-      tallies_(resources.ports[port].pipes[static_cast<int>(kind)]),
-      accepted_(accepted),
-      reserve_(resources.reserves.data.get() + port * kReserveBytes) {
-  tallies_.capacity_bytes.Set(limits.bytes);
+// A small arena is not left to a few streams.
+size_t PinnedPipeBytes(const Resources& resources, PipeKind kind) {
+  const size_t most_kib = kind == PipeKind::kInbox ? 1280 : kind == PipeKind::kSink ? 1250 : 5000;
+  return std::clamp<size_t>(resources.pinned->capacity_bytes() / 32, Arena::kAlignment, most_kib * 1024);
 }
 
-Pipe::~Pipe() {
-  tallies_.used_bytes.Set(0);
-  tallies_.capacity_bytes.Set(0);
-}
-
-size_t Pipe::InnerBytes(const Resources& resources) {
+// On a GPU a round must be long enough to hide its barriers, so this is a share of the memory that is free,
+// and follows that as it changes: stalled streams take less and less of what is left.
+size_t DevicePipeBytes(const Resources& resources) {
   constexpr size_t kLeastBytes = size_t{1} << 20;
   const PipeStats memory = resources.on_device->Fill();
   const size_t share = std::max(kLeastBytes, (memory.capacity_bytes - memory.used_bytes) / 64);
@@ -70,17 +61,36 @@ size_t Pipe::InnerBytes(const Resources& resources) {
   return std::min(share, 2 * kLeastBytes * std::max(2U, resources.cpu->backend().info().nodes));
 }
 
+}  // namespace
+
+Pipe::Pipe(Resources& resources, PipeKind kind, uint16_t port, bool emits, Tally* accepted)
+    : resources_(resources),
+      kind_(kind),
+      on_device_(kind == PipeKind::kInner && !emits),
+      tallies_(resources.ports[port].pipes[static_cast<int>(kind)]),
+      accepted_(accepted),
+      reserve_(resources.reserves.data.get() + port * kReserveBytes) {
+  SetCapacity();
+}
+
+Pipe::~Pipe() {
+  tallies_.used_bytes.Set(0);
+  tallies_.capacity_bytes.Set(0);
+}
+
+void Pipe::SetCapacity() {
+  capacity_bytes_ = on_device_ ? DevicePipeBytes(resources_) : PinnedPipeBytes(resources_, kind_);
+  tallies_.capacity_bytes.Set(capacity_bytes_);
+}
+
 Buffer Pipe::Reserve(size_t size, size_t expected, Device writer) {
   if (!HasRoom()) return {};
   Buffer& chunk = chunks_[static_cast<int>(writer)];
   if (chunk.size < size) {
-    if (kind_ == PipeKind::kInner && !limits_.emits) {
-      limits_.bytes = InnerBytes(resources_);
-      tallies_.capacity_bytes.Set(limits_.bytes);
-      if (!HasRoom()) return {};
-    }
+    if (on_device_) SetCapacity();
+    if (!HasRoom()) return {};
     // A busy pipe takes as much again as it holds, so that small batches seldom meet at the arena's lock.
-    const size_t wanted = std::min(std::max(expected, used_bytes_), limits_.bytes - used_bytes_);
+    const size_t wanted = std::min(std::max(expected, used_bytes_), capacity_bytes_ - used_bytes_);
     chunk = AllocateChunk(std::max(size, wanted), writer);
   }
   Buffer cells;
@@ -98,9 +108,7 @@ Buffer Pipe::Reserve(size_t size, size_t expected, Device writer) {
 }
 
 Arena& Pipe::ArenaFor(Device writer) const {
-  const bool stays_on_device =
-      kind_ == PipeKind::kInner && !limits_.emits && writer == resources_.MainDevice();
-  return stays_on_device ? *resources_.on_device : *resources_.pinned;
+  return on_device_ && writer == resources_.MainDevice() ? *resources_.on_device : *resources_.pinned;
 }
 
 Buffer Pipe::AllocateChunk(size_t size, Device writer) {
@@ -138,7 +146,7 @@ bool Pipe::MergeIntoLast(const Results& results) {
   if (taken_ == queue_.size() || results.marks != nullptr || results.cell.data.get() == reserve_)
     return false;
   Batch& last = queue_.back();
-  const bool small = kind_ == PipeKind::kSink || last.data.size < limits_.bytes / 8;
+  const bool small = kind_ == PipeKind::kSink || last.data.size < capacity_bytes_ / 8;
   if (!small || last.ends_answer || !Follows(last.data, results.cell) ||
       !Follows(last.positions, results.positions) || !Follows(last.emitted, results.emitted)) {
     return false;

@@ -24,28 +24,20 @@ struct Results {
 
 class Pipe {
  public:
-  struct Limits {
-    size_t bytes;
-    bool emits = false;  // The host will read its cells.
-  };
-
-  // `port` is the producer's, or the consumer's for an inbox. `accepted` counts the records that enter, if
-  // set.
-  Pipe(Resources& resources, PipeKind kind, uint16_t port, Limits limits, Tally* accepted);
+  // `port` is the producer's, or the consumer's for an inbox. If the producer `emits`, the host reads the
+  // cells too. `accepted` counts the records that enter, if set.
+  Pipe(Resources& resources, PipeKind kind, uint16_t port, bool emits, Tally* accepted);
   ~Pipe();
   Pipe(const Pipe&) = delete;
   Pipe& operator=(const Pipe&) = delete;
 
-  // The size of a pipe between stages. On a GPU a round must be long enough to hide its barriers, so it is a
-  // share of the memory that is free, and follows that as it changes: stalled streams take less and less of
-  // what is left.
-  static size_t InnerBytes(const Resources& resources);
-
   [[nodiscard]] PipeKind kind() const { return kind_; }
-  [[nodiscard]] const Limits& limits() const { return limits_; }
+  // It shows room while it holds less, so it may end up over by one batch. Bytes from `Engine::Share` do not
+  // count.
+  [[nodiscard]] size_t capacity_bytes() const { return capacity_bytes_; }
   [[nodiscard]] Arena& ArenaFor(Device writer) const;
   [[nodiscard]] bool HasRoom() const {
-    return queue_.size() < kMostBatches && used_bytes_ < limits_.bytes && mark_bytes_ < kMostMarkBytes;
+    return queue_.size() < kMostBatches && used_bytes_ < capacity_bytes_ && mark_bytes_ < kMostMarkBytes;
   }
   [[nodiscard]] bool Empty() const { return queue_.empty(); }
 
@@ -71,13 +63,15 @@ class Pipe {
   // Marks lie in the host's memory, so they get far less of a large pipe than cells do.
   static constexpr size_t kMostMarkBytes = size_t{4} << 20;
 
+  void SetCapacity();
   Buffer AllocateChunk(size_t size, Device writer);
   bool MergeIntoLast(const Results& results);
   void Charge(ptrdiff_t bytes);
 
   Resources& resources_;
   const PipeKind kind_;
-  Limits limits_;
+  const bool on_device_;  // Its cells stay in the main device's memory.
+  size_t capacity_bytes_ = 0;
   PipeTallies& tallies_;
   Tally* const accepted_;
 

@@ -1,10 +1,9 @@
 #include "device/host/prover.h"
 
-#include <absl/strings/str_cat.h>
-
 #include <algorithm>
 #include <cstring>
 
+#include "common/status.h"
 #include "device/host/merkle_rules.h"
 
 namespace hashmesh::device {
@@ -60,8 +59,7 @@ ptrdiff_t Prover::AddProofs(ptrdiff_t bytes, std::vector<Proof>& proofs) {
 
 absl::Status Prover::CheckEnd() const {
   if (next_named_ == spec_.prove.size()) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat("prove: position ", spec_.prove[next_named_], " never became a leaf"));
+  return Invalid("prove: position ", spec_.prove[next_named_], " never became a leaf");
 }
 
 Proof Prover::Prove(const Leaf& leaf) const {

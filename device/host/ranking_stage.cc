@@ -4,7 +4,7 @@ namespace hashmesh::device {
 
 Script RankingStage::SortRuns(const std::vector<SortRun>& runs) {
   const auto* table = PinnedCopy<SortRun>(runs);
-  const size_t tile_runs = TileSize(runs.size(), 256, 1, 8);
+  const size_t tile_runs = TileSize(runs.size(), {.tiles = 256, .least_items = 1, .most_items = 8});
   for (size_t i = 0; i < runs.size(); i += tile_runs) {
     Tile tile{.count = static_cast<uint16_t>(std::min(tile_runs, runs.size() - i)), .op = Op::kSortRuns};
     tile.sort = {stash_.Digest(0), table + i, k_, order_};

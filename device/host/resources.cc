@@ -1,8 +1,8 @@
 #include "device/host/resources.h"
 
-#include <absl/strings/str_cat.h>
-
 #include <numeric>
+
+#include "common/status.h"
 
 namespace hashmesh::device {
 
@@ -17,11 +17,10 @@ absl::StatusOr<Resources::Ports> Resources::OpenPorts(size_t stages,
                                                       const std::weak_ptr<Listener>& listener) {
   const std::scoped_lock lock(mutex_);
   if (streams_ == most_streams_) {
-    return absl::ResourceExhaustedError(absl::StrCat("all ", most_streams_, " streams are open"));
+    return Exhausted("all ", most_streams_, " streams are open");
   }
   if (free_ports_.size() < stages) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("the open streams would have over ", ports.size(), " stages together"));
+    return Exhausted("the open streams would have over ", ports.size(), " stages together");
   }
   ++streams_;
   Ports opened;

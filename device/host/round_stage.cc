@@ -111,10 +111,12 @@ Turn RoundStage::Close() {
 }
 
 Script RoundStage::Extend(Stash& stash, uint64_t count, bool keeps_positions) {
-  if ((stash.end + count) * kDigestBytes > stash.digests.size) {
-    // Growing by what it holds makes each record move only a few times, however small the rounds.
+  // What a drop has left moves too, so that it does not keep the room of the groups before it.
+  if (stash.begin != 0 || (stash.end + count) * kDigestBytes > stash.digests.size) {
+    // In powers of two each record moves only a few times, however small the rounds, and groups of one size
+    // take the same memory, wherever the rounds cut them.
     const Stash old = stash;
-    const uint64_t capacity = old.size() + std::max(old.size(), count);
+    const uint64_t capacity = old.size() > count ? std::bit_ceil(old.size() + count) : old.size() + count;
     Hold(old.digests);
     Hold(old.positions);
     stash = {.digests = Allocate(*resources_.on_device, capacity * kDigestBytes), .end = old.size()};
@@ -156,8 +158,8 @@ Script RoundStage::TakeIn(Stash& stash, bool keeps_positions) {
 // A sink's own cells may have to be its reserve.
 uint32_t RoundStage::MostResults(uint64_t all_results) const {
   const bool in_sink = FeedsSink() && UnclosedInput().output.data == nullptr && resources_.gpu != nullptr;
-  return std::min(
-      {most_results(), in_sink ? kReserveResults : kMostPicks, TileSize(all_results, 16, 128, kMostPicks)});
+  return std::min({most_results(), in_sink ? kReserveResults : kMostPicks,
+                   TileSize(all_results, {.tiles = 16, .least_items = 128, .most_items = kMostPicks})});
 }
 
 Script RoundStage::PassDigests(const uint8_t* digests, uint64_t count) {

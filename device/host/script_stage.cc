@@ -69,7 +69,7 @@ Turn ScriptStage::Close() {
 Buffer ScriptStage::Allocate(Arena& arena, size_t size) {
   Buffer buffer = arena.Allocate(size);
   if (buffer.data == nullptr) {
-    Require(OutOfMemory(arena));
+    Require(arena.Full());
     buffer = AllocateHeap(size);  // For the script to write to until its turn.
   }
   return held_.emplace_back(std::move(buffer));

@@ -42,10 +42,15 @@ class ScriptStage : public Stage {
     return device_ == Device::kCuda ? on_gpu : 4 * on_gpu;
   }
 
-  // The power of two that cuts `items` into about so many `tiles`, within bounds, and scaled likewise. Small
+  struct Tiling {
+    uint32_t tiles;
+    uint32_t least_items;  // In a tile.
+    uint32_t most_items;
+  };
+  // The power of two that cuts `items` into about so many tiles, within bounds, and scaled likewise. Small
   // tiles end sooner, but a ring carries only some two million a second while the link is full.
-  [[nodiscard]] uint32_t TileSize(uint64_t items, uint32_t tiles, uint32_t least, uint32_t most) const {
-    return TileSize(std::clamp<uint64_t>(std::bit_floor(items / tiles), least, most));
+  [[nodiscard]] uint32_t TileSize(uint64_t items, Tiling aim) const {
+    return TileSize(std::clamp<uint64_t>(std::bit_floor(items / aim.tiles), aim.least_items, aim.most_items));
   }
 
   // The task that the script's next turn fills in, and the most results that it may have.

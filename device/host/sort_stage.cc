@@ -1,9 +1,9 @@
 #include "device/host/sort_stage.h"
 
-#include <absl/strings/str_cat.h>
-
 #include <algorithm>
 #include <bit>
+
+#include "common/status.h"
 
 namespace hashmesh::device {
 namespace {
@@ -17,8 +17,7 @@ size_t ArrayOf(uint32_t size, uint32_t width) { return std::bit_width((size - 1)
 
 absl::Status SortStage::CheckGroup(uint64_t size, bool /*closed*/) {
   if (size <= kMaxHeldRecords) return absl::OkStatus();
-  return absl::ResourceExhaustedError(
-      absl::StrCat("has more than the ", kMaxHeldRecords, " records that can be sorted"));
+  return Exhausted("has more than the ", kMaxHeldRecords, " records that can be sorted");
 }
 
 Script SortStage::RunRound(const Round& round) {

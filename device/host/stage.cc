@@ -1,7 +1,6 @@
 #include "device/host/stage.h"
 
-#include <absl/strings/str_cat.h>
-
+#include "common/status.h"
 #include "device/check.h"
 
 namespace hashmesh::device {
@@ -153,7 +152,7 @@ bool Stage::FindCell(Task& task) {
     if (task.results.cell.data == nullptr) {
       if (task.tile.results <= kReserveResults || !output_.HasRoom()) return false;
       // It is too large to wait for the pipe's reserve.
-      task = {.failure = OutOfMemory(output_.ArenaFor(writer))};
+      task = {.failure = output_.ArenaFor(writer).Full()};
     }
     task.tile.output = task.results.cell.data.get();
   }
@@ -239,16 +238,9 @@ absl::Status Stage::BadSizes() {
   return absl::InvalidArgumentError("the messages' sizes do not add up to the size of their data");
 }
 
-absl::Status Stage::OutOfMemory(const Arena& arena) const {
-  return absl::ResourceExhaustedError(
-      absl::StrCat(&arena == resources_.pinned.get() ? kPinnedMemoryIsFull : kDeviceMemoryIsFull,
-                   ": the limit is ", arena.Fill().capacity_bytes, " bytes"));
-}
-
 void Stage::Fail(const absl::Status& failure) {
   if (cancelled_) return;
-  status_ = {failure.code(),
-             absl::StrCat(std::string(kStageNames[static_cast<int>(kind_)]), ": ", failure.message())};
+  status_ = Annotate(std::string(kStageNames[static_cast<int>(kind_)]), failure);
   shielded_ = false;
   Cancel();
 }

@@ -99,12 +99,11 @@ class Stage {
   void Consume(uint64_t records);
   void Make(uint64_t records);
 
-  [[nodiscard]] size_t InputBytes() const { return input_.limits().bytes; }
+  [[nodiscard]] size_t InputBytes() const { return input_.capacity_bytes(); }
   [[nodiscard]] bool FeedsSink() const { return output_.kind() == PipeKind::kSink; }
   [[nodiscard]] bool gives_last_positions() const { return gives_last_positions_; }
 
   static absl::Status BadSizes();
-  [[nodiscard]] absl::Status OutOfMemory(const Arena& arena) const;
 
   [[nodiscard]] size_t open_tasks() const { return tasks_.size(); }
   // The rank of the task being planned, among all the stage's tasks.

@@ -100,7 +100,8 @@ Script TableStage::Write(std::vector<Keys>& turn, uint32_t keys, Buffer& changes
 Script TableStage::Grow(uint32_t buckets, const IndexJob* job) {
   for (uint32_t first = index_->view().buckets; first < buckets; first = index_->view().buckets) {
     const uint32_t end = std::clamp(std::bit_ceil(first + 1), kLeastBuckets, buckets);
-    co_yield RunRange(Op::kSplitBuckets, job, first, end, TileSize(end - first, 512, 8, 256));
+    co_yield RunRange(Op::kSplitBuckets, job, first, end,
+                      TileSize(end - first, {.tiles = 512, .least_items = 8, .most_items = 256}));
     co_yield Barrier();
     index_->SetBuckets(end);
   }
@@ -108,7 +109,8 @@ Script TableStage::Grow(uint32_t buckets, const IndexJob* job) {
 
 Script TableStage::RunKeys(Op op, const std::vector<Keys>& turn, const IndexJob* jobs) {
   const uint32_t keys = turn.back().job.first_rank + turn.back().count;
-  const uint32_t tile_size = TileSize(keys, 1024, kLeastTileKeys, kMostTileKeys);
+  const uint32_t tile_size =
+      TileSize(keys, {.tiles = 1024, .least_items = kLeastTileKeys, .most_items = kMostTileKeys});
   for (size_t i = 0; i < turn.size(); ++i) co_yield RunRange(op, jobs + i, 0, turn[i].count, tile_size);
   co_yield Barrier();
 }

@@ -1,8 +1,8 @@
-#include <absl/strings/str_cat.h>
 
 #include <algorithm>
 #include <numeric>
 
+#include "common/status.h"
 #include "device/check.h"
 #include "device/solve/rows.h"
 #include "device/solve/solve_device.h"
@@ -73,8 +73,7 @@ absl::Status TriangularSolver<T>::Solve(T alpha, const T* x, T* y) {
   if (status.ok() && matrix_.rows != 0) status = device_->Run(job);
   if (status.ok()) status = device_->Copy(&tallies, job.tallies, sizeof(tallies));
   if (const uint32_t* first = std::ranges::max_element(tallies.faulty); *first != 0)
-    return absl::InvalidArgumentError(
-        absl::StrCat("row ", ~*first, " ", kFaultTexts[first - tallies.faulty]));
+    return Invalid("row ", ~*first, " ", kFaultTexts[first - tallies.faulty]);
   const auto time = std::chrono::steady_clock::now() - start;
   if (status.ok() && second) by_level_ = time < *first_time_;
   if (status.ok() && !first_time_) first_time_ = time;

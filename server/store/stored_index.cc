@@ -40,9 +40,7 @@ absl::StatusOr<std::shared_ptr<StoredIndex>> StoredIndex::Open(device::Engine& e
   std::shared_ptr<StoredIndex> index(new StoredIndex(engine, folder, manifest));
   const absl::Status status = index->Recover(manifest.segments);
   if (status.ok()) return index;
-  return absl::Status(status.code(),
-                      absl::StrCat("index '", manifest.name, "': ", status.message(),
-                                   absl::IsResourceExhausted(status) ? " (--device-bytes)" : ""));
+  return Annotate("index '" + manifest.name + "'", status);
 }
 
 StoredIndex::StoredIndex(device::Engine& engine, std::string folder, const Manifest& manifest)

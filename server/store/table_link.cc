@@ -74,7 +74,7 @@ absl::Status TableLink::Load(std::span<const device::IndexEntry> entries) {
 
 absl::StatusOr<device::IndexResults> TableLink::Run(device::Buffer keys, device::IndexRequest request) {
   if (stream_ == nullptr) {
-    HASHMESH_ASSIGN_OR_RETURN(stream_, engine_.Open({device::IndexSpec{table_}}, {}, bell_));
+    HASHMESH_ASSIGN_OR_RETURN(stream_, engine_.Open({device::IndexSpec{table_}}, bell_));
   }
   const uint64_t count = keys.size / kDigestBytes;
   auto marks = std::make_shared<device::Marks>();

@@ -1,9 +1,13 @@
 #include "device/host/arena.h"
 
 #include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <random>
+
+#include "device/backend.h"
 
 namespace hashmesh::device {
 namespace {
@@ -29,6 +33,21 @@ TEST(Arena, NeverOverlapsPiecesAndIsWholeAgainOnceTheyAreFreed) {
   EXPECT_EQ(arena->Fill().used_bytes, 0);
   EXPECT_NE(arena->Allocate(size).data, nullptr);
   EXPECT_EQ(arena->Allocate(size + 1).data, nullptr);
+}
+
+TEST(Arena, GivesBackThePagesOfALargePieceAndLeavesItsNeighboursWhole) {
+  const size_t size = Arena::kLargePieceBytes + 12'345;
+  const auto memory = MakeBackend(Device::kCpu, 1).value()->AllocateDevice(2 * size).value();
+  const auto arena = std::make_shared<Arena>(Buffer{memory, 2 * size}, /*pageable=*/true);
+  std::array pieces = {arena->Allocate(1000), arena->Allocate(size), arena->Allocate(1000)};
+  for (const Buffer& piece : pieces) std::fill_n(piece.data.get(), piece.size, 1);
+  pieces[1] = {};
+
+  std::vector<uint8_t> resident(size / getpagesize() + 1);
+  ASSERT_EQ(mincore(memory.get(), size, resident.data()), 0);
+  EXPECT_LT(std::ranges::count(resident, 1), resident.size() / 8);
+  for (const Buffer& piece : pieces)
+    EXPECT_EQ(std::count(piece.data.get(), piece.data.get() + piece.size, 1), piece.size);
 }
 
 }  // namespace

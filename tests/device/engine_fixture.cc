@@ -2,6 +2,14 @@
 
 #include <algorithm>
 
+#include "device/cpu/kernels.h"
+
+absl::StatusOr<std::unique_ptr<hashmesh::device::Backend>> hashmesh::device::MakeBackend(Device device,
+                                                                                         uint32_t cpu_nodes) {
+  if (device == Device::kCuda) return MakeCudaBackend();
+  return MakeCpuBackend(cpu_nodes, UsableCpuKernels().at(test::skipped_instruction_sets));
+}
+
 namespace hashmesh::test {
 
 void EngineTest::SetUp() {
@@ -9,12 +17,17 @@ void EngineTest::SetUp() {
   if (!IsSkipped()) Restart();
 }
 
-void EngineTest::Restart(const device::BackendMaker& make_backend) {
+void EngineTest::Restart() {
   engine_.reset();
   options_.device = GetParam();
-  auto engine = device::Engine::Create(options_, make_backend);
+  auto engine = device::Engine::Create(options_);
   ASSERT_OK(engine);
   engine_ = *std::move(engine);
+}
+
+void EngineTest::RestartWithPipesOf(size_t bytes) {
+  options_.arena_bytes = 32 * bytes;
+  Restart();
 }
 
 device::Batch EngineTest::MakeBatch(const Messages& messages, size_t misalignment) {
@@ -37,15 +50,13 @@ device::Batch EngineTest::MakePiece(const Messages& messages, bool continues) {
   return batch;
 }
 
-std::unique_ptr<device::Stream> EngineTest::Open(const device::Pipeline& pipeline,
-                                                 const device::StreamOptions& options) {
-  return engine_->Open(pipeline, options).value();
+std::unique_ptr<device::Stream> EngineTest::Open(const device::Pipeline& pipeline) {
+  return engine_->Open(pipeline).value();
 }
 
 std::vector<std::string> EngineTest::Answers(const device::Pipeline& pipeline,
-                                             std::vector<device::Batch> batches,
-                                             const device::StreamOptions& options) {
-  const auto stream = Open(pipeline, options);
+                                             std::vector<device::Batch> batches) {
+  const auto stream = Open(pipeline);
   Collector collector;
   for (device::Batch& batch : batches) {
     while (!stream->HasRoom() && !HasFailure()) collector.TakeUntil(*stream, collector.answers.size() + 1);

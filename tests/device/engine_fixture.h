@@ -7,22 +7,25 @@
 
 namespace hashmesh::test {
 
+// How many of the CPU's widest instruction sets the engines of this program pass over.
+inline size_t skipped_instruction_sets = 0;
+
 class EngineTest : public BackEndTest {
  protected:
   void SetUp() override;
   // Applies `options_`.
-  void Restart(const device::BackendMaker& make_backend = device::MakeBackend);
+  void Restart();
+  // With so little pinned memory that each inbox and sink takes only so much.
+  void RestartWithPipesOf(size_t bytes);
 
   // Lists the sizes unless they are all equal. The data starts `misalignment` bytes into its buffer.
   device::Batch MakeBatch(const Messages& messages, size_t misalignment = 0);
   device::Batch MakePiece(const Messages& messages, bool continues);
 
-  std::unique_ptr<device::Stream> Open(const device::Pipeline& pipeline,
-                                       const device::StreamOptions& options = {});
+  std::unique_ptr<device::Stream> Open(const device::Pipeline& pipeline);
 
   // The digests of each batch's answer.
-  std::vector<std::string> Answers(const device::Pipeline& pipeline, std::vector<device::Batch> batches,
-                                   const device::StreamOptions& options = {});
+  std::vector<std::string> Answers(const device::Pipeline& pipeline, std::vector<device::Batch> batches);
   std::string Hash(const device::HashSpec& hash, const Messages& messages, size_t misalignment = 0);
 
   // Records that the main device has passed on, and that the CPU has.

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "device/cpu/kernels.h"
 #include "tests/device/engine_fixture.h"
 #include "tests/support/vectors.h"
 
@@ -110,9 +111,10 @@ TEST_P(Hashing, IsRightForBatchesOfOneSize) { ExpectOneSizeBatches(); }
 
 TEST_P(Hashing, IsRightOnNarrowerInstructionSets) {
   if (GetParam() != device::Device::kCpu) GTEST_SKIP() << "only the CPU has them";
-  for (const uint32_t vector_bytes : {16, 32}) {
-    Restart(
-        [&](device::Device /*cpu*/, uint32_t nodes) { return device::MakeCpuBackend(nodes, vector_bytes); });
+  const size_t sets = device::UsableCpuKernels().size();
+  for (skipped_instruction_sets = sets - 1; skipped_instruction_sets != 0; --skipped_instruction_sets) {
+    Restart();
+    EXPECT_EQ(engine_->device_name(), device::UsableCpuKernels()[skipped_instruction_sets].name);
     ExpectEveryLengthAndAlignment();
     ExpectOneSizeBatches();
   }

@@ -39,17 +39,24 @@ class Mesh : public EngineTest {
       std::free(pages);
       --live;
     };
-    return engine_->Share({static_cast<uint8_t*>(std::aligned_alloc(4096, size)), free}, size).value();
+    return engine_
+        ->Share({static_cast<uint8_t*>(std::aligned_alloc(4096, device::DivideUp<size_t>(size, 4096) * 4096)),
+                 free},
+                size)
+        .value();
   }
 };
 HASHMESH_TEST_BACK_ENDS(Mesh);
 
 TEST_P(Mesh, StallsAndCarriesForAFullSinkAndLosesNothing) {
+  RestartWithPipesOf(20'000);
   // Slow tiles, so that the sink still shows room when the ones without a cell arrive.
   const device::HashSpec hash{device::Algorithm::kSha256, 60};
   const Messages messages = RandomMessages(3000, 64, 64, 1);
-  const auto stream = Open({hash}, {.inbox_bytes = 300'000, .sink_bytes = 20'000});
-  const size_t batches = Stall(*stream, MakeBatch(messages));
+  const auto stream = Open({hash});
+  const Batch batch = MakeBatch(messages);
+  const size_t batches = Stall(*stream, batch) + 1;
+  stream->Submit(batch);
 
   const device::NodeStats stalled = nodes();
   EXPECT_EQ(stalled.stalls, 1);
@@ -68,7 +75,7 @@ TEST_P(Mesh, StallsAndCarriesForAFullSinkAndLosesNothing) {
 TEST_P(Mesh, WrapsItsRingsThroughTinyPipes) {
   // More tiles than a ring has lines or the queue has cells, several times over, some of them all zeros.
   options_.max_streams = 1;
-  Restart();
+  RestartWithPipesOf(128);
   const Messages inputs[] = {RandomMessages(3, 0, 70, 2), {std::string(64, '\0')}, {}};
   const Batch batches[] = {MakeBatch(inputs[0]), MakeBatch(inputs[1]), MakeBatch(inputs[2])};
   const std::string digests[] = {Digests(kSha256, inputs[0]), Digests(kSha256, inputs[1]), ""};
@@ -78,7 +85,7 @@ TEST_P(Mesh, WrapsItsRingsThroughTinyPipes) {
     sent.push_back(batches[i % 3]);
     expected.push_back(digests[i % 3]);
   }
-  EXPECT_TRUE(Answers({kSha256}, sent, {.inbox_bytes = 500, .sink_bytes = 100}) == expected);
+  EXPECT_TRUE(Answers({kSha256}, sent) == expected);
 }
 
 TEST_P(Mesh, LetsAStreamRunBesideStalledOnesThatHoldAllItsMemory) {
@@ -89,7 +96,7 @@ TEST_P(Mesh, LetsAStreamRunBesideStalledOnesThatHoldAllItsMemory) {
   const Batch batch = MakeBatch(messages);
   std::vector<std::pair<std::unique_ptr<device::Stream>, size_t>> stalled;
   for (int i = 0; i < 7; ++i) {
-    auto stream = Open({kSha256d}, {.inbox_bytes = 300'000, .sink_bytes = 100'000});
+    auto stream = Open({kSha256d});
     const size_t batches = Stall(*stream, batch);
     stalled.emplace_back(std::move(stream), batches);
   }
@@ -109,22 +116,24 @@ TEST_P(Mesh, LetsAStreamRunBesideStalledOnesThatHoldAllItsMemory) {
 }
 
 TEST_P(Mesh, AnswersASmallCallWhileEndlessChainsFillEveryNodeAndThenCancelsThem) {
+  std::atomic<int> live = 0;
   {
-    const auto chains =
-        Open({kEndlessChain}, {.inbox_bytes = size_t{1} << 30, .sink_bytes = size_t{1} << 30});
-    chains->Submit(MakeBatch(RandomMessages(size_t{64} * engine_->nodes(), 32, 32, 4)));
+    const auto chains = Open({kEndlessChain});
+    Batch batch = MakeBatch(RandomMessages(size_t{64} * engine_->nodes(), 32, 32, 4));
+    batch.output = ShareNew(batch.data.size, live);  // The sink has no room for so many.
+    chains->Submit(std::move(batch));
     chains->Advance();
     ASSERT_TRUE(Eventually([&] { return main_device().stages[0].busy_ns > 1'000'000; }));
     EXPECT_EQ(Hash(kSha256, {"abc"}), Digest(kSha256, "abc"));
   }
-  EXPECT_TRUE(Eventually([&] { return HoldsNothing(engine_->ReadStats()); }));
+  EXPECT_TRUE(Eventually([&] { return HoldsNothing(engine_->ReadStats()) && live == 0; }));
   EXPECT_EQ(nodes().hashed, 1);
 }
 
 TEST_P(Mesh, ReturnsEverythingWhenAStalledStreamIsCancelled) {
+  RestartWithPipesOf(20'000);
   for (int i = 0; i < 3; ++i) {
-    const auto stream =
-        Open({device::HashSpec{device::Algorithm::kSha256, 60}}, {.inbox_bytes = 1, .sink_bytes = 20'000});
+    const auto stream = Open({device::HashSpec{device::Algorithm::kSha256, 60}});
     Stall(*stream, MakeBatch(RandomMessages(3000, 64, 64, 5)));
   }
   EXPECT_TRUE(Eventually([&] { return HoldsNothing(engine_->ReadStats()); }));
@@ -146,9 +155,10 @@ TEST_P(Mesh, StaysResidentWhileBusyParksWhenIdleAndWakesAgain) {
 }
 
 TEST_P(Mesh, KeepsItsCarryWhileParked) {
+  RestartWithPipesOf(20'000);
   const device::HashSpec hash{device::Algorithm::kSha256, 60};
   const Messages messages = RandomMessages(3000, 64, 64, 7);
-  const auto stream = Open({hash}, {.inbox_bytes = 1, .sink_bytes = 20'000});
+  const auto stream = Open({hash});
   Stall(*stream, MakeBatch(messages));
   ASSERT_TRUE(Eventually([&] { return !main_device().resident; }));
   Collector collector;
@@ -210,9 +220,10 @@ TEST_P(Mesh, FailsABatchWhoseSizesDoNotAddUpAfterAnsweringThoseBefore) {
 }
 
 TEST_P(Mesh, ChecksSizesThatChangeAfterTheHostHasReadThem) {
+  RestartWithPipesOf(4096);
   const Messages messages = RandomMessages(4000, 1, 20, 11);
   for (const device::HashSpec& hash : kEveryHash) {
-    const auto stream = Open({hash}, {.inbox_bytes = 1, .sink_bytes = 1});
+    const auto stream = Open({hash});
     const Batch batch = MakeBatch(messages);
     Stall(*stream, batch);
     Overwrite(batch.sizes, 1U << 31);

@@ -37,8 +37,7 @@ class Simulation : public EngineTest {
     std::vector<device::HashSpec> hashes(below(4) == 0 ? 2 : 1);
     for (device::HashSpec& hash : hashes) hash = kEveryHash[below(std::size(kEveryHash))];
     const auto doorbell = std::make_shared<Doorbell>();
-    const device::StreamOptions pipes{1 + below(100'000), 1 + below(30'000)};
-    const auto stream = engine_->Open({hashes.begin(), hashes.end()}, pipes, doorbell).value();
+    const auto stream = engine_->Open({hashes.begin(), hashes.end()}, doorbell).value();
 
     Messages expected;
     std::string unfinished_message;
@@ -78,19 +77,23 @@ class Simulation : public EngineTest {
 HASHMESH_TEST_BACK_ENDS(Simulation);
 
 TEST_P(Simulation, AgreesWithTheModel) {
-  {
+  uint64_t first_seed = 0;
+  // With the smaller pipes, many batches find the arena full too.
+  for (const size_t pipe_bytes : {1000, 10'000, 30'000}) {
+    RestartWithPipesOf(pipe_bytes);
     std::vector<std::jthread> clients;
     clients.reserve(6);
     for (uint64_t client = 0; client < 6; ++client) {
-      clients.emplace_back([this, client] {
-        for (uint64_t call = 0; call < 25 && !HasFailure(); ++call) RunOneCall(client * 1000 + call);
+      clients.emplace_back([this, seed = first_seed += 1000] {
+        for (uint64_t call = 0; call < 15 && !HasFailure(); ++call) RunOneCall(seed + call);
       });
     }
+    clients.clear();
+    EXPECT_TRUE(Eventually([&] { return HoldsNothing(engine_->ReadStats()); }));
+    const device::NodeStats nodes = NodeTotals(engine_->ReadStats());
+    EXPECT_GT(nodes.stalls, 0);
+    EXPECT_GT(nodes.carried, 0);
   }
-  EXPECT_TRUE(Eventually([&] { return HoldsNothing(engine_->ReadStats()); }));
-  const device::NodeStats nodes = NodeTotals(engine_->ReadStats());
-  EXPECT_GT(nodes.stalls, 0);
-  EXPECT_GT(nodes.carried, 0);
 }
 
 }  // namespace

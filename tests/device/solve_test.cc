@@ -39,9 +39,7 @@ class Solve : public BackEndTest {
   // In memory that both the test and the device reach.
   template <class T>
   std::span<T> Share(const std::vector<T>& values) {
-    if (backend_ == nullptr)
-      backend_ =
-          GetParam() == device::Device::kCuda ? *device::MakeCudaBackend() : device::MakeCpuBackend(1, 16);
+    if (backend_ == nullptr) backend_ = *device::MakeBackend(GetParam(), 1);
     auto* shared = reinterpret_cast<T*>(
         memory_.emplace_back(*backend_->AllocateHost((values.size() + 1) * sizeof(T))).get());
     std::ranges::copy(values, shared);

@@ -54,7 +54,7 @@ TEST_P(Flow, HoldsNoMemoryForTheFramingOfEmptyMessages) {
   const auto call = Open(*stub);
   for (int i = 0; i < 20; ++i) call->stream->Write(request);
   ASSERT_TRUE(Eventually([&] { return stats().stages[0].accepted == 2'000'000; }));
-  EXPECT_LT(stats().arena.used_bytes, device::StreamOptions().sink_bytes * 2);
+  EXPECT_LT(stats().arena.used_bytes, size_t{2500} << 10) << "two sinks' worth";
   call->context.TryCancel();
 }
 

@@ -153,7 +153,7 @@ class Faults : public ProcessTest {
  protected:
   void StartWith(const std::string& fault, std::vector<std::string> flags = {}) {
     flags.emplace_back("--self-test-period=0.05");
-    Start(flags, {std::filesystem::read_symlink("/proc/self/exe"), "--faulty-daemon", fault});
+    Start(flags, {"env", "FAULT=" + fault, SiblingProgram("hashmesh-faulty-daemon")});
   }
 
   void ExpectFatal(const std::string& fault, const std::string& logged) {

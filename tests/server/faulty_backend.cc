@@ -1,7 +1,5 @@
-// Runs the tests. With `--faulty-daemon FAULT` and then hashmeshd's flags, it is instead a daemon whose
-// device gets that fault at SIGUSR1.
-#include <gtest/gtest.h>
-
+// Linked with hashmeshd's `main`, this makes a daemon whose device gets the fault that $FAULT names at
+// SIGUSR1.
 #include <atomic>
 #include <csignal>
 #include <cstring>
@@ -10,7 +8,7 @@
 
 #include "common/status.h"
 #include "device/backend.h"
-#include "server/program.h"
+#include "device/cpu/kernels.h"
 
 namespace hashmesh::test {
 namespace {
@@ -68,24 +66,19 @@ class FaultyBackend : public device::Backend {
   bool hung_ = false;
 };
 
-int RunFaultyDaemon(int argc, char** argv) {
-  std::signal(SIGUSR1, [](int /*signal*/) { struck = true; });
-  // Beside a GPU, the CPU's back end is made second, and stays sound.
-  const char* fault = argv[0];
-  const auto make = [&](device::Device device,
-                        uint32_t nodes) -> absl::StatusOr<std::unique_ptr<device::Backend>> {
-    HASHMESH_ASSIGN_OR_RETURN(auto real, device::MakeBackend(device, nodes));
-    return std::make_unique<FaultyBackend>(std::move(real), std::exchange(fault, "none"));
-  };
-  return server::RunProgram(argc, argv, make);
-}
-
 }  // namespace
 }  // namespace hashmesh::test
 
-int main(int argc, char** argv) {
-  if (argc > 2 && argv[1] == std::string_view("--faulty-daemon"))
-    return hashmesh::test::RunFaultyDaemon(argc - 2, argv + 2);
-  ::testing::InitGoogleTest(&argc, argv);
-  return RUN_ALL_TESTS();
+namespace hashmesh::device {
+
+absl::StatusOr<std::unique_ptr<Backend>> MakeBackend(Device device, uint32_t cpu_nodes) {
+  std::signal(SIGUSR1, [](int /*signal*/) { test::struck = true; });
+  // Beside a GPU, the CPU's back end is made second, and stays sound.
+  static const char* fault = std::getenv("FAULT");
+  HASHMESH_ASSIGN_OR_RETURN(auto real, device == Device::kCuda
+                                           ? MakeCudaBackend()
+                                           : MakeCpuBackend(cpu_nodes, UsableCpuKernels().front()));
+  return std::make_unique<test::FaultyBackend>(std::move(real), std::exchange(fault, "none"));
 }
+
+}  // namespace hashmesh::device
