@@ -1,5 +1,7 @@
 #include "bench/sweep/measure.h"
 
+#include <thread>
+
 #include "bench/sweep/ceilings.h"
 #include "server/transport.h"
 
@@ -32,15 +34,29 @@ Volume TimeSmallVolume(const Settings& settings, const Cell& cell, Driver& drive
   return {batches, seconds[1]};
 }
 
+// The most private memory that the daemon held while `work` ran. The kernel's own peak would count the
+// client's regions too.
+double PeakBytes(const Rig& rig, absl::FunctionRef<void()> work) {
+  double peak = 0;
+  std::jthread sampler([&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(2)))
+      peak = std::max(peak, rig.daemon.resident_bytes());
+  });
+  work();
+  sampler = {};
+  return std::max(peak, rig.daemon.resident_bytes());
+}
+
 Reading Measure(Rig& rig, Ceilings& ceilings, const Cell& cell, const Reference& reference) {
   std::unique_ptr<Driver> driver = DriverFor(rig, cell, reference);
-  const Volume small = TimeSmallVolume(rig.settings, cell, *driver);
+  Volume small{};
+  const double small_bytes = PeakBytes(rig, [&] { small = TimeSmallVolume(rig.settings, cell, *driver); });
   const size_t batches = kVolumeRatio * small.batches;
-  const double before_bytes = rig.daemon.resident_bytes();
-  const double seconds = driver->Run(batches);
+  double seconds = 0;
+  const double large_bytes = PeakBytes(rig, [&] { seconds = driver->Run(batches); });
   Reading reading{.rate = batches * cell.count / kMega / seconds,
                   .time_ratio = seconds / small.seconds,
-                  .growth_bytes = rig.daemon.resident_bytes() - before_bytes,
+                  .growth_bytes = large_bytes - small_bytes,
                   .baselines = reference.rivals};
   driver.reset();
   reading.ceiling = ceilings.Of(rig, cell, batches, reading.baselines.front());

@@ -16,7 +16,7 @@ constexpr size_t kMostFailures = 8;
 constexpr char kLegend[] =
     "Rates are in M msg/s. `cpu` is the best CPU code, and % is of the ceiling. `x10 R` is ten times the "
     "volume\n"
-    "taking R times as long, and MiB what that added to the daemon's private memory.\n";
+    "taking R times as long, and MiB what that added to the peak of the daemon's private memory.\n";
 
 std::string AsLine(const Cell& cell, const Reading& reading) {
   return absl::StrFormat(
