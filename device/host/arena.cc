@@ -18,35 +18,82 @@ void GivePagesBack(void* piece, size_t size) {
 
 }  // namespace
 
-Arena::Arena(Buffer block, bool pageable) : block_(std::move(block)), pageable_(pageable) {
+Arena::Arena(Buffer block, bool pageable) : block_(std::move(block)) {
   Insert(0, block_.size);
+  if (pageable) releaser_.emplace(std::chrono::seconds(2), [this] { ReleaseStale(); });
 }
 
 Buffer Arena::Allocate(size_t size, Need need) {
   const size_t rounded = (std::max<size_t>(size, 1) + kAlignment - 1) / kAlignment * kAlignment;
-  std::unique_lock lock(mutex_);
-  const auto best = by_size_.lower_bound({rounded, 0});
-  if (best == by_size_.end()) return {};
-  if (need != Need::kMust && used_bytes_ + rounded > block_.size / 8 * 7) return {};
-  if (need == Need::kLasting && lasting_bytes_ + rounded > block_.size / 4 * 3) return {};
-  if (need == Need::kLasting) lasting_bytes_ += rounded;
-  const size_t free_size = best->first;
-  const size_t offset = best->second;
-  Erase(offset, free_size);
-  if (free_size > rounded) Insert(offset + rounded, free_size - rounded);
-  used_bytes_ += rounded;
-  lock.unlock();
-  const auto free = [arena = shared_from_this(), offset, rounded, need](uint8_t* /*piece*/) {
-    arena->Free(offset, rounded, need);
+  std::optional<Piece> piece = Take(rounded, need);
+  if (!piece && releaser_) {
+    // Spares are never why a caller goes without.
+    const std::scoped_lock releasing(releasing_);
+    {
+      const std::scoped_lock lock(mutex_);
+      for (const Piece& spare : std::exchange(spares_, {})) Join(spare);
+    }
+    piece = Take(rounded, need);
+  }
+  if (!piece) return {};
+  const auto free = [arena = shared_from_this(), piece = *piece, need](uint8_t* /*data*/) {
+    arena->Free(piece, need);
   };
-  return {{block_.data.get() + offset, free}, size, block_.place};
+  return {{block_.data.get() + piece->offset, free}, size, block_.place};
 }
 
-void Arena::Free(size_t offset, size_t size, Need need) {
-  if (pageable_ && size >= kLargePieceBytes) GivePagesBack(block_.data.get() + offset, size);
+std::optional<Arena::Piece> Arena::Take(size_t size, Need need) {
   const std::scoped_lock lock(mutex_);
-  used_bytes_ -= size;
-  if (need == Need::kLasting) lasting_bytes_ -= size;
+  if (need != Need::kMust && used_bytes_ + size > block_.size / 8 * 7) return {};
+  if (need == Need::kLasting && lasting_bytes_ + size > block_.size / 4 * 3) return {};
+  const std::optional<Piece> piece = Cut(size);
+  if (!piece) return {};
+  used_bytes_ += piece->size;
+  if (need == Need::kLasting) lasting_bytes_ += piece->size;
+  return piece;
+}
+
+std::optional<Arena::Piece> Arena::Cut(size_t size) {
+  const auto suits = [&](const Piece& spare) { return size <= spare.size && spare.size <= size + size / 4; };
+  if (const auto spare = std::ranges::find_if(spares_, suits); spare != spares_.end()) {
+    const Piece piece{spare->offset, spare->size};
+    spares_.erase(spare);
+    return piece;
+  }
+  const auto best = by_size_.lower_bound({size, 0});
+  if (best == by_size_.end()) return {};
+  const auto [free_size, offset] = *best;
+  Erase(offset, free_size);
+  if (free_size > size) Insert(offset + size, free_size - size);
+  return Piece{offset, size};
+}
+
+void Arena::Free(Piece piece, Need need) {
+  const std::scoped_lock lock(mutex_);
+  used_bytes_ -= piece.size;
+  if (need == Need::kLasting) lasting_bytes_ -= piece.size;
+  if (releaser_ && piece.size >= kLargePieceBytes) {
+    spares_.push_back(piece);
+  } else {
+    Join(piece);
+  }
+}
+
+void Arena::ReleaseStale() {
+  const std::scoped_lock releasing(releasing_);
+  std::unique_lock lock(mutex_);
+  std::vector<Piece> stale;
+  for (const Piece& spare : std::exchange(spares_, {}))
+    (spare.stale ? stale : spares_).push_back({spare.offset, spare.size, true});
+  lock.unlock();
+  for (const Piece& spare : stale) GivePagesBack(block_.data.get() + spare.offset, spare.size);
+  lock.lock();
+  for (const Piece& spare : stale) Join(spare);
+}
+
+void Arena::Join(Piece piece) {
+  size_t offset = piece.offset;
+  size_t size = piece.size;
   if (const auto after = size_by_offset_.find(offset + size); after != size_by_offset_.end()) {
     size += after->second;
     Erase(after->first, after->second);

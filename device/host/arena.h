@@ -10,6 +10,7 @@
 
 #include "device/batch.h"
 #include "device/host/spin.h"
+#include "device/host/ticker.h"
 #include "device/stats.h"
 
 namespace hashmesh::device {
@@ -19,11 +20,11 @@ class Arena : public std::enable_shared_from_this<Arena> {
   // Pieces start on the boundaries of a GPU's cache lines.
   static constexpr size_t kAlignment = 128;
 
-  // Smaller pieces come and go too often to pay for fresh pages.
   static constexpr size_t kLargePieceBytes = size_t{64} << 20;
 
-  // A `pageable` block is private memory of the host. Its large pieces give their pages back when they are
-  // freed: each may lie somewhere new, and over a long stream they would make the whole block resident.
+  // A `pageable` block is private memory of the host, where a page counts from its first use. If each large
+  // piece lay somewhere new, a long stream would make the whole block resident. So a freed one is a spare: it
+  // is kept for the next of its size, and gives its pages back if none comes within seconds.
   explicit Arena(Buffer block, bool pageable = false);
 
   // Has no data if no free piece is large enough.
@@ -41,19 +42,33 @@ class Arena : public std::enable_shared_from_this<Arena> {
  private:
   enum class Need : uint8_t { kMust, kCanDoWithout, kLasting };
 
+  struct Piece {
+    size_t offset;
+    size_t size;
+    bool stale = false;  // A spare that `ReleaseStale` has seen before.
+  };
+
   Buffer Allocate(size_t size, Need need);
-  void Free(size_t offset, size_t size, Need need);
+  std::optional<Piece> Take(size_t size, Need need);
+  void Free(Piece piece, Need need);
+  void ReleaseStale();
+
+  // These need `mutex_`.
+  std::optional<Piece> Cut(size_t size);
+  void Join(Piece piece);
   void Insert(size_t offset, size_t size);
   void Erase(size_t offset, size_t size);
 
   const Buffer block_;
-  const bool pageable_;
+  std::mutex releasing_;  // Held while some spares are in no list. Taken before `mutex_`.
   mutable BriefMutex mutex_;
   size_t used_bytes_ = 0;
   size_t lasting_bytes_ = 0;
   // The free pieces, no two of them adjacent.
   absl::btree_map<size_t, size_t> size_by_offset_;
   absl::btree_set<std::pair<size_t, size_t>> by_size_;
+  std::vector<Piece> spares_;
+  std::optional<Ticker> releaser_;  // If it is pageable.
 };
 
 // Never fails, short of the process running out of memory.

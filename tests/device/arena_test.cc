@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <random>
 
-#include "device/backend.h"
+#include "tests/support/back_ends.h"
 
 namespace hashmesh::device {
 namespace {
@@ -35,17 +35,33 @@ TEST(Arena, NeverOverlapsPiecesAndIsWholeAgainOnceTheyAreFreed) {
   EXPECT_EQ(arena->Allocate(size + 1).data, nullptr);
 }
 
-TEST(Arena, GivesBackThePagesOfALargePieceAndLeavesItsNeighboursWhole) {
-  const size_t size = Arena::kLargePieceBytes + 12'345;
-  const auto memory = MakeBackend(Device::kCpu, 1).value()->AllocateDevice(2 * size).value();
-  const auto arena = std::make_shared<Arena>(Buffer{memory, 2 * size}, /*pageable=*/true);
-  std::array pieces = {arena->Allocate(1000), arena->Allocate(size), arena->Allocate(1000)};
+class PageableArena : public ::testing::Test {
+ protected:
+  static constexpr size_t kLarge = Arena::kLargePieceBytes + 12'345;
+
+  const Backend::Memory memory_ = MakeBackend(Device::kCpu, 1).value()->AllocateDevice(3 * kLarge).value();
+  const std::shared_ptr<Arena> arena_ =
+      std::make_shared<Arena>(Buffer{memory_, 3 * kLarge}, /*pageable=*/true);
+};
+
+TEST_F(PageableArena, PutsALargePieceWhereTheLastOfItsSizeWasUntilTheRoomIsNeeded) {
+  const uint8_t* first = arena_->Allocate(kLarge).data.get();
+  Buffer small = arena_->Allocate(1000);
+  EXPECT_EQ(arena_->Allocate(kLarge - 1000).data.get(), first);
+  small = {};
+  EXPECT_EQ(arena_->Fill().used_bytes, 0);
+  EXPECT_NE(arena_->Allocate(2 * kLarge + kLarge / 2).data, nullptr);
+}
+
+TEST_F(PageableArena, GivesBackThePagesOfALargePieceAndLeavesItsNeighboursWhole) {
+  std::array pieces = {arena_->Allocate(1000), arena_->Allocate(kLarge), arena_->Allocate(1000)};
   for (const Buffer& piece : pieces) std::fill_n(piece.data.get(), piece.size, 1);
   pieces[1] = {};
-
-  std::vector<uint8_t> resident(size / getpagesize() + 1);
-  ASSERT_EQ(mincore(memory.get(), size, resident.data()), 0);
-  EXPECT_LT(std::ranges::count(resident, 1), resident.size() / 8);
+  std::vector<uint8_t> resident(kLarge / getpagesize() + 1);
+  EXPECT_TRUE(test::Eventually([&] {
+    return mincore(memory_.get(), kLarge, resident.data()) == 0 &&
+           std::ranges::count(resident, 1) < std::ssize(resident) / 8;
+  }));
   for (const Buffer& piece : pieces)
     EXPECT_EQ(std::count(piece.data.get(), piece.data.get() + piece.size, 1), piece.size);
 }

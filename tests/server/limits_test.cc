@@ -103,6 +103,20 @@ TEST_P(Limits, DeviceMemoryThatIsFullNamesItsFlag) {
               FailsWith(grpc::RESOURCE_EXHAUSTED, "(--device-bytes)"));
 }
 
+TEST_P(Limits, AnOpenGroupDoesNotKeepTheMemoryOfTheOneBefore) {
+  const auto stub = NewStub();
+  const auto call = Open(*stub);
+  const v1::HashRequest some = WithGroups(Pipeline({kSort}), {RandomDigests(1100, 1)});
+  v1::HashRequest open = some;
+  open.clear_group_ends();
+  for (int i = 0; i < 60; ++i) ASSERT_EQ(call->Ask(open), "");
+  v1::HashRequest closing = some;
+  closing.set_group_ends(0, 100);
+  ASSERT_EQ(call->Ask(closing).value_or("").size(), 66'100 * 32);
+  ASSERT_EQ(call->Ask(open), "");
+  EXPECT_TRUE(Eventually([&] { return stats().device_memory.used_bytes < kMiB; }));
+}
+
 TEST_P(Limits, ASilentCallIsEndedButNotOneThatWaitsForItsAnswer) {
   options_.limits.idle_seconds = 1;
   Restart();
