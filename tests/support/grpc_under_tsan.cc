@@ -8,6 +8,9 @@
 #include <grpc/grpc.h>
 #include <sanitizer/tsan_interface.h>
 
+#include <functional>
+#include <memory>
+
 namespace {
 
 char through_grpc;
@@ -40,6 +43,16 @@ grpc_event grpc_completion_queue_next(grpc_completion_queue* cq, gpr_timespec de
 grpc_event grpc_completion_queue_pluck(grpc_completion_queue* cq, void* tag, gpr_timespec deadline,
                                        void* reserved) {
   return PassThrough<grpc_completion_queue_pluck>(__func__, cq, tag, deadline, reserved);
+}
+
+// gRPC may let go of a slice inside a call that began before the slice was sent.
+grpc_slice grpc_slice_new_with_user_data(void* p, size_t len, void (*destroy)(void*), void* user_data) {
+  const auto acquire_and_destroy = [](void* lent) {
+    __tsan_acquire(&through_grpc);
+    (*std::unique_ptr<std::function<void()>>(static_cast<std::function<void()>*>(lent)))();
+  };
+  return PassThrough<grpc_slice_new_with_user_data>(__func__, p, len, +acquire_and_destroy,
+                                                    new std::function<void()>([=] { destroy(user_data); }));
 }
 
 void gpr_mu_lock(gpr_mu* mu) { PassThrough<gpr_mu_lock>(__func__, mu); }
