@@ -1,5 +1,6 @@
 // hashmeshd as a process: it reads its flags, serves, drains on SIGINT or SIGTERM, and exits if the device
 // fails.
+#include <malloc.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
@@ -54,6 +55,9 @@ int Serve(int argc, const char* const* argv) {
   StartLogging(flags.log);
   AllowManyFiles();
   TuneProcessForGrpc();
+  // Any thread may drive a stream. With a heap for each, a long stream would leave its tables' pages in them
+  // all.
+  mallopt(M_ARENA_MAX, 2);
 
   // A CUDA error lasts until the process ends, so ending it is the way to recover.
   flags.daemon.engine.on_fault = [](const absl::Status& /*fault*/) { std::_Exit(EXIT_FAILURE); };

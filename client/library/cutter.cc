@@ -10,6 +10,8 @@ namespace {
 
 constexpr size_t kSocketBatchBytes = size_t{1} << 20;
 constexpr size_t kSharedBatchBytes = size_t{16} << 20;
+// Each group costs the daemon's host time and memory, and it overlaps that work only between requests.
+constexpr size_t kBatchGroups = size_t{1} << 16;
 // Parts of a BLAKE3 message that are multiples of this fall on whole subtrees.
 constexpr size_t kPartAlignmentBytes = size_t{64} << 10;
 
@@ -104,9 +106,11 @@ BatchLimits LimitsFor(const v1::Limits& daemon, const StreamOptions& options, bo
   // counts of 4, leave room for the pipeline.
   if (!shared) bytes = std::min<size_t>(bytes, daemon.request_bytes() / 2);
   const auto list = std::max<size_t>(std::min(daemon.batch_messages(), daemon.request_bytes() / 32), 1);
-  return {.bytes = std::max<size_t>(bytes, 1),
-          .messages = std::clamp<size_t>(bytes / sizeof(Digest), 1, list),
-          .links = list};
+  size_t messages = std::clamp<size_t>(bytes / sizeof(Digest), 1, list);
+  const size_t groups = std::min(messages, kBatchGroups);
+  if (options.group_size != 0 && options.group_size <= messages / groups)
+    messages = groups * options.group_size;
+  return {.bytes = std::max<size_t>(bytes, 1), .messages = messages, .links = list, .group_ends = groups};
 }
 
 bool LiesIn(const Buffer& buffer, std::string_view bytes) {
@@ -147,7 +151,7 @@ absl::Status CutBatch(Batch batch, BatchLimits limits, absl::FunctionRef<absl::S
   for (uint64_t taken = 0; MessageCount(batch) != 0 || !batch.group_ends.empty();) {
     // A piece stops at the last group end that it has room for.
     const std::span<const uint64_t> ends =
-        batch.group_ends.first(std::min(batch.group_ends.size(), limits.messages));
+        batch.group_ends.first(std::min(batch.group_ends.size(), limits.group_ends));
     BatchLimits front_limits = limits;
     if (ends.size() < batch.group_ends.size())
       front_limits.messages = std::min<size_t>(limits.messages, ends.back() - taken);

@@ -10,11 +10,12 @@
 
 namespace hashmesh {
 
-// All are above 0. `messages` also bounds the group ends.
+// All are above 0.
 struct BatchLimits {
   size_t bytes;
   size_t messages;
   size_t links;
+  size_t group_ends;
 };
 
 // For payloads in shared memory, or else in the request.

@@ -13,6 +13,8 @@ namespace hashmesh::device {
 namespace {
 
 constexpr uint32_t kMaskTileRecords = 16 * 1024;
+// A round's tables of groups lie on the heap, which no pipe's size bounds.
+constexpr size_t kRoundGroups = size_t{1} << 17;
 constexpr uint64_t kPositionsAtOnce = 16 * 1024;
 
 }  // namespace
@@ -27,7 +29,7 @@ std::optional<Script> RoundStage::NextScript() {
             .first_group = round_.first_group + round_.group_sizes.size(),
             .first_group_start = group_start_};
   // Half of the pipe, so that the stage before can fill the other half meanwhile.
-  while (next_failure_.ok() &&
+  while (next_failure_.ok() && round_.group_sizes.size() < kRoundGroups &&
          (round_.records + round_.group_sizes.size()) * kDigestBytes < InputBytes() / 2) {
     const Batch* batch = TakeInput();
     if (batch == nullptr) break;

@@ -206,6 +206,30 @@ TEST_P(ClientGroups, GroupEndsSurviveARaceWithTheTimerAndMatchAGroupSize) {
   }
 }
 
+TEST_P(ClientGroups, ABatchOfManyGroupsIsCutAtThoseThatARequestTakes) {
+  const Pipeline pipeline = Value(ParsePipeline("sort"));
+  const std::string bytes = test::RandomBytes(sizeof(Digest) * 140'000, 3);
+  Groups groups;
+  std::vector<uint64_t> ends;
+  for (const std::string& record : test::Split(bytes, sizeof(Digest))) {
+    groups.push_back({record});
+    ends.push_back(groups.size());
+  }
+  for (const uint64_t group_size : {0, 1}) {
+    const double batches_before = Metric("hashmesh_batch_latency_seconds_count");
+    v1::HashResponse all;
+    Stream stream = Connect(Transport::kShared).Open(pipeline, MergeInto(all), {.group_size = group_size});
+    const Buffer buffer = Value(stream.Borrow(bytes.size()));
+    std::ranges::copy(bytes, buffer.data());
+    ASSERT_OK(stream.Send(buffer, {.data = buffer.view().substr(0, bytes.size()),
+                                   .message_size = sizeof(Digest),
+                                   .group_ends = std::span(ends).first(group_size == 0 ? ends.size() : 0)}));
+    ASSERT_OK(stream.Finish());
+    ExpectAsModel(all, pipeline, groups);
+    EXPECT_EQ(Metric("hashmesh_batch_latency_seconds_count") - batches_before, 3);
+  }
+}
+
 TEST_P(ClientGroups, AMessageCountsInTheGroupWhereItIsFinished) {
   const Pipeline pipeline = Value(ParsePipeline("merkle rfc6962 leaves=data"));
   v1::HashResponse all;
