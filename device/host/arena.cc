@@ -20,19 +20,16 @@ void GivePagesBack(void* piece, size_t size) {
 
 Arena::Arena(Buffer block, bool pageable) : block_(std::move(block)) {
   Insert(0, block_.size);
-  if (pageable) releaser_.emplace(std::chrono::seconds(2), [this] { ReleaseStale(); });
+  if (pageable) releaser_.emplace(std::chrono::seconds(2), [this] { ReleaseSpares(/*only_stale=*/true); });
 }
 
 Buffer Arena::Allocate(size_t size, Need need) {
   const size_t rounded = (std::max<size_t>(size, 1) + kAlignment - 1) / kAlignment * kAlignment;
+  // A lasting piece that lay behind a spare would split the free room for good.
+  if (releaser_ && need == Need::kLasting) ReleaseSpares(/*only_stale=*/false);
   std::optional<Piece> piece = Take(rounded, need);
-  if (!piece && releaser_) {
-    // Spares are never why a caller goes without.
-    const std::scoped_lock releasing(releasing_);
-    {
-      const std::scoped_lock lock(mutex_);
-      for (const Piece& spare : std::exchange(spares_, {})) Join(spare);
-    }
+  if (releaser_ && !piece) {
+    ReleaseSpares(/*only_stale=*/false);
     piece = Take(rounded, need);
   }
   if (!piece) return {};
@@ -46,15 +43,17 @@ std::optional<Arena::Piece> Arena::Take(size_t size, Need need) {
   const std::scoped_lock lock(mutex_);
   if (need != Need::kMust && used_bytes_ + size > block_.size / 8 * 7) return {};
   if (need == Need::kLasting && lasting_bytes_ + size > block_.size / 4 * 3) return {};
-  const std::optional<Piece> piece = Cut(size);
+  const std::optional<Piece> piece = Cut(size, need);
   if (!piece) return {};
   used_bytes_ += piece->size;
   if (need == Need::kLasting) lasting_bytes_ += piece->size;
   return piece;
 }
 
-std::optional<Arena::Piece> Arena::Cut(size_t size) {
-  const auto suits = [&](const Piece& spare) { return size <= spare.size && spare.size <= size + size / 4; };
+std::optional<Arena::Piece> Arena::Cut(size_t size, Need need) {
+  const auto suits = [&](const Piece& spare) {
+    return need == Need::kMust && size <= spare.size && spare.size <= size + size / 4;
+  };
   if (const auto spare = std::ranges::find_if(spares_, suits); spare != spares_.end()) {
     const Piece piece{spare->offset, spare->size};
     spares_.erase(spare);
@@ -72,23 +71,23 @@ void Arena::Free(Piece piece, Need need) {
   const std::scoped_lock lock(mutex_);
   used_bytes_ -= piece.size;
   if (need == Need::kLasting) lasting_bytes_ -= piece.size;
-  if (releaser_ && piece.size >= kLargePieceBytes) {
+  if (releaser_ && need == Need::kMust && piece.size >= kLargePieceBytes) {
     spares_.push_back(piece);
   } else {
     Join(piece);
   }
 }
 
-void Arena::ReleaseStale() {
+void Arena::ReleaseSpares(bool only_stale) {
   const std::scoped_lock releasing(releasing_);
   std::unique_lock lock(mutex_);
-  std::vector<Piece> stale;
+  std::vector<Piece> released;
   for (const Piece& spare : std::exchange(spares_, {}))
-    (spare.stale ? stale : spares_).push_back({spare.offset, spare.size, true});
+    (spare.stale || !only_stale ? released : spares_).push_back({spare.offset, spare.size, true});
   lock.unlock();
-  for (const Piece& spare : stale) GivePagesBack(block_.data.get() + spare.offset, spare.size);
+  for (const Piece& spare : released) GivePagesBack(block_.data.get() + spare.offset, spare.size);
   lock.lock();
-  for (const Piece& spare : stale) Join(spare);
+  for (const Piece& spare : released) Join(spare);
 }
 
 void Arena::Join(Piece piece) {

@@ -23,8 +23,9 @@ class Arena : public std::enable_shared_from_this<Arena> {
   static constexpr size_t kLargePieceBytes = size_t{64} << 20;
 
   // A `pageable` block is private memory of the host, where a page counts from its first use. If each large
-  // piece lay somewhere new, a long stream would make the whole block resident. So a freed one is a spare: it
-  // is kept for the next of its size, and gives its pages back if none comes within seconds.
+  // piece from `Allocate` lay somewhere new, a long stream would make the whole block resident. So a freed
+  // one is a spare: it is kept for the next of its size, and gives its pages back if none comes within
+  // seconds, or its room is needed.
   explicit Arena(Buffer block, bool pageable = false);
 
   // Has no data if no free piece is large enough.
@@ -45,16 +46,16 @@ class Arena : public std::enable_shared_from_this<Arena> {
   struct Piece {
     size_t offset;
     size_t size;
-    bool stale = false;  // A spare that `ReleaseStale` has seen before.
+    bool stale = false;  // A spare that `ReleaseSpares` has seen before.
   };
 
   Buffer Allocate(size_t size, Need need);
   std::optional<Piece> Take(size_t size, Need need);
   void Free(Piece piece, Need need);
-  void ReleaseStale();
+  void ReleaseSpares(bool only_stale);
 
   // These need `mutex_`.
-  std::optional<Piece> Cut(size_t size);
+  std::optional<Piece> Cut(size_t size, Need need);
   void Join(Piece piece);
   void Insert(size_t offset, size_t size);
   void Erase(size_t offset, size_t size);

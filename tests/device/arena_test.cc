@@ -53,6 +53,12 @@ TEST_F(PageableArena, PutsALargePieceWhereTheLastOfItsSizeWasUntilTheRoomIsNeede
   EXPECT_NE(arena_->Allocate(2 * kLarge + kLarge / 2).data, nullptr);
 }
 
+TEST_F(PageableArena, PutsNoLastingPieceBehindASpare) {
+  ASSERT_NE(arena_->Allocate(kLarge).data, nullptr);
+  const Buffer lasting = arena_->AllocateLasting(1000);
+  EXPECT_NE(arena_->Allocate(2 * kLarge + kLarge / 2).data, nullptr);
+}
+
 TEST_F(PageableArena, GivesBackThePagesOfALargePieceAndLeavesItsNeighboursWhole) {
   std::array pieces = {arena_->Allocate(1000), arena_->Allocate(kLarge), arena_->Allocate(1000)};
   for (const Buffer& piece : pieces) std::fill_n(piece.data.get(), piece.size, 1);
