@@ -151,9 +151,11 @@ absl::StatusOr<Sidecar> HashSender::BorrowSidecar(const Route& route, const Due&
   const Sidecar whole{.digests = due.most_results,
                       .positions = shape_.gives_positions ? due.most_results : 0,
                       .numbers = numbers};
-  if (due.most_results <= kRequestsInASidecar * LimitsFor(route.limits(), options_, /*shared=*/true).messages)
-    return borrow(whole);
-  if (!shape_.filters && whole.size_bytes() <= route.limits().region_bytes() / kLargeSidecarsInQuota) {
+  if (due.most_results <= due.messages) return borrow(whole);
+  const bool few =
+      due.most_results <= kRequestsInASidecar * LimitsFor(route.limits(), options_, /*shared=*/true).messages;
+  if (few ||
+      (!shape_.filters && whole.size_bytes() <= route.limits().region_bytes() / kLargeSidecarsInQuota)) {
     if (absl::StatusOr<Sidecar> large = borrow(whole); large.ok()) return large;
   }
   return borrow({.numbers = numbers});

@@ -175,12 +175,14 @@ TEST_P(ClientGroups, AGroupOfManyRequestsIsAnsweredInSharedMemoryIfTheQuotaAllow
   constexpr size_t kQuotaBytes = 32 << 20;
   options_.limits.region_bytes = kQuotaBytes;
   Restart();
-  for (const size_t taken_bytes : {size_t{0}, kQuotaBytes - (8 << 20)}) {
+  constexpr size_t kMostBytes = kQuotaBytes - (8 << 20);
+  for (const auto& [taken_bytes, requests] :
+       {std::pair<size_t, size_t>{0, 30}, {kMostBytes, 30}, {kMostBytes, 3}}) {
     const Client client = Connect(Transport::kShared);
     const Buffer taken = Value(client.CreateBuffer(taken_bytes));
     const double sent_before = Metric("hashmesh_sent_bytes_total");
     v1::HashResponse all;
-    Stream stream = client.Open(pipeline, MergeInto(all), {.batch_bytes = bytes.size() / 30});
+    Stream stream = client.Open(pipeline, MergeInto(all), {.batch_bytes = bytes.size() / requests});
     const Buffer buffer = Value(stream.Borrow(bytes.size()));
     std::ranges::copy(bytes, buffer.data());
     ASSERT_OK(stream.Send(buffer, {.data = buffer.view(), .message_size = sizeof(Digest)}));

@@ -170,8 +170,9 @@ def test_without_regions_the_socket_serves_unless_sharing_is_required(start_daem
         connect(daemon, transport="shared").hash("sha256", messages)
 
 
-def test_a_group_too_large_for_a_region_comes_through_the_socket(start_daemon, connect):
-    client = connect(start_daemon("--max-region-bytes", "24MiB"), transport="shared", batch_bytes=1 << 20)
+@pytest.mark.parametrize("batch_bytes", [1 << 20, 6 << 20])
+def test_a_group_too_large_for_a_region_comes_through_the_socket(start_daemon, connect, batch_bytes):
+    client = connect(start_daemon("--max-region-bytes", "24MiB"), transport="shared", batch_bytes=batch_bytes)
     rows = np.random.default_rng(0).integers(256, size=(700_000, 8), dtype=np.uint8)
     results = client.run(Pipeline().hash("sha256").sort(), rows)
     assert np.array_equal(np.sort(results.positions), np.arange(len(rows)))

@@ -65,10 +65,11 @@ class Request:
         The batch fits `limit`.
         """
         results, shape = self._most_results, self._shape
-        if results <= _REQUESTS_IN_A_REGION * limit.messages:
+        if results <= self.batch.finished:
             return self._encode_shared(regions, results)
         size_bytes = results * (DIGEST_BYTES + _POSITION_BYTES * shape.gives_positions)
-        if not shape.filters and size_bytes <= regions.quota_bytes // _LARGE_REGIONS_IN_QUOTA:
+        few = results <= _REQUESTS_IN_A_REGION * limit.messages
+        if few or (not shape.filters and size_bytes <= regions.quota_bytes // _LARGE_REGIONS_IN_QUOTA):
             with contextlib.suppress(Error):
                 if encoded := self._encode_shared(regions, results):
                     return encoded
