@@ -120,7 +120,7 @@ TEST_P(Lifetime, PastTheQuotaAutoFallsBackToTheSocketAndSharedSaysWhy) {
 }
 
 TEST_P(Lifetime, AFinishThatIsRefusedARegionStillWaitsForTheHandler) {
-  options_.limits.regions = 2;
+  options_.limits.regions = 3;  // For two payloads, and the results of only the first.
   Restart();
   const Client client = Connect(Transport::kShared);
   const Buffer buffer = Value(client.CreateBuffer(1500 * sizeof(Digest)));
@@ -133,9 +133,10 @@ TEST_P(Lifetime, AFinishThatIsRefusedARegionStillWaitsForTheHandler) {
       outlived_finish = finished.WaitForNotificationWithTimeout(absl::Milliseconds(200));
       return absl::OkStatus();
     };
-    Stream stream = client.Open(Value(ParsePipeline("sort")), handle, {.group_size = 1000});
+    Stream stream = client.Open(Sha256(), handle, {.max_wait = std::chrono::hours(1)});
     ASSERT_OK(stream.Send(buffer, {buffer.view(), sizeof(Digest)}));
     handling.WaitForNotification();
+    for (int i = 0; i < 1000; ++i) ASSERT_OK(stream.Add("abc"));
     EXPECT_THAT(stream.Finish(), Fails(StatusCode::kResourceExhausted, "--max-regions"));
     finished.Notify();
   }
