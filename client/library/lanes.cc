@@ -15,7 +15,7 @@ std::unique_ptr<Call> Lanes::NewCall(const Route& route) const {
 }
 
 void Lanes::Add(const Route& route) {
-  lanes_.push_back({.call = NewCall(route)});
+  lanes_.emplace_back().call = NewCall(route);
   if (current_ == nullptr) current_ = &lanes_.back();
 }
 
