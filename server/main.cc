@@ -57,7 +57,8 @@ int Serve(int argc, const char* const* argv) {
   TuneProcessForGrpc();
   // Any thread may drive a stream. With a heap for each, a long stream would leave its tables' pages in them
   // all.
-  mallopt(M_ARENA_MAX, 2);
+  // With only two, they contend under TLS.
+  mallopt(M_ARENA_MAX, 4);
 
   // A CUDA error lasts until the process ends, so ending it is the way to recover.
   flags.daemon.engine.on_fault = [](const absl::Status& /*fault*/) { std::_Exit(EXIT_FAILURE); };
